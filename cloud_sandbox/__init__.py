@@ -1,0 +1,1 @@
+"""A real, disposable all-in-one OpenStack cloud."""

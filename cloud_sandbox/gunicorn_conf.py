@@ -1,0 +1,14 @@
+"""Gunicorn's settings for the API services."""
+
+import sys
+
+control_socket_disable = True
+graceful_timeout = 2
+threads = 8
+timeout = 300
+worker_class = 'gthread'
+
+
+def post_fork(server: object, worker: object) -> None:
+    # The WSGI modules would parse gunicorn's arguments as their own.
+    del sys.argv[1:]

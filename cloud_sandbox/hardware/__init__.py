@@ -1,0 +1,1 @@
+"""The simulated hardware: all of the sandbox that is not real."""

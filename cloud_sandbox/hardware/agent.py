@@ -1,0 +1,104 @@
+"""A stand-in for ironic-python-agent, which logs steps and writes no disk."""
+
+import logging
+import threading
+from typing import Any
+
+import requests
+
+from cloud_sandbox import catalog
+
+LOG = logging.getLogger(__name__)
+
+_IRONIC = catalog.ENDPOINTS['baremetal'].url
+_HEADERS = {'OpenStack-API-Version': 'baremetal 1.68'}
+_BEAT_INTERVAL = 1
+_RESULTS: dict[str, dict[str, Any]] = {
+    'get_deploy_steps': {
+        'deploy_steps': {
+            'StandIn': [
+                {'interface': 'deploy', 'step': 'write_image', 'priority': 0}
+            ]
+        },
+        'hardware_manager_version': {'StandIn': '1.0'},
+    },
+    'get_partition_uuids': {},
+    'install_bootloader': {},
+    'sync': {},
+}
+
+
+class Agent:
+    """The ramdisk of one machine, from its boot until it loses power."""
+
+    def __init__(self, machine: catalog.Machine) -> None:
+        self.commands: list[dict[str, Any]] = []
+        self._machine = machine
+        self._halted = threading.Event()
+        self._node: str | None = None
+        self._token: str | None = None
+        threading.Thread(target=self._live, daemon=True).start()
+
+    def halt(self) -> None:
+        self._halted.set()
+
+    def execute(self, method: str, params: dict[str, Any]) -> dict[str, Any]:
+        name = method.partition('.')[2]
+        result = _RESULTS.get(name)
+        if name == 'execute_deploy_step':
+            step = params['step']
+            result = {'deploy_step': step}
+            LOG.info(
+                '%s ran %s.%s',
+                self._machine.name,
+                step['interface'],
+                step['step'],
+            )
+        unknown = result is None
+        command = {
+            'command_name': name,
+            'command_status': 'FAILED' if unknown else 'SUCCEEDED',
+            'command_result': result,
+            'command_error': (
+                {'message': f'The stand-in agent cannot {name}.'}
+                if unknown
+                else None
+            ),
+        }
+        self.commands.append(command)
+        return command
+
+    def _live(self) -> None:
+        while not self._halted.wait(_BEAT_INTERVAL):
+            try:
+                if self._token:
+                    self._heartbeat()
+                else:
+                    self._look_up()
+            except requests.RequestException as exc:
+                LOG.info('%s will retry: %s', self._machine.name, exc)
+
+    def _look_up(self) -> None:
+        response = requests.get(
+            f'{_IRONIC}/v1/lookup',
+            params={'addresses': self._machine.mac},
+            headers=_HEADERS,
+            timeout=30,
+        )
+        response.raise_for_status()
+        found = response.json()
+        self._node = found['node']['uuid']
+        self._token = found['config']['agent_token']
+
+    def _heartbeat(self) -> None:
+        requests.post(
+            f'{_IRONIC}/v1/heartbeat/{self._node}',
+            json={
+                'callback_url': f'http://127.0.0.1:{catalog.REDFISH_PORT}'
+                f'/agents/{self._machine.uuid}',
+                'agent_token': self._token,
+                'agent_version': '11.0.0',
+            },
+            headers=_HEADERS,
+            timeout=30,
+        ).raise_for_status()

@@ -1,0 +1,26 @@
+"""Runs a compute service on a simulated hypervisor with PCI devices.
+
+The first argument names the service's console script; the rest are its own.
+"""
+
+from importlib import metadata
+import sys
+
+
+def main() -> None:
+    del sys.argv[0]
+    (script,) = metadata.entry_points(
+        group='console_scripts', name=sys.argv[0]
+    )
+    # The script chooses Nova's concurrency mode, so it is imported first.
+    service_main = script.load()
+
+    from cloud_sandbox.hardware import pci_driver
+
+    # Nova looks for drivers under nova.virt only.
+    sys.modules['nova.virt.simulated'] = pci_driver
+    service_main()
+
+
+if __name__ == '__main__':
+    main()

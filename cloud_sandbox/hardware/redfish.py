@@ -1,0 +1,94 @@
+"""Redfish machines on sushy-tools, each able to boot the stand-in agent."""
+
+import logging
+from typing import Any
+
+import flask
+from sushy_tools import error
+from sushy_tools.emulator import main as emulator
+from sushy_tools.emulator.resources.systems import fakedriver
+
+from cloud_sandbox import catalog
+from cloud_sandbox import state
+from cloud_sandbox.hardware import agent
+
+_FACTORY_BIOS = {
+    'LogicalProc': 'Enabled',
+    'ProcTurboMode': 'Enabled',
+    'ProcVirtualization': 'Disabled',
+    'SriovGlobalEnable': 'Disabled',
+}
+_POWER_STATES = {
+    'On': 'On',
+    'ForceOn': 'On',
+    'ForceRestart': 'On',
+    'GracefulRestart': 'On',
+    'ForceOff': 'Off',
+    'GracefulShutdown': 'Off',
+}
+
+
+class Machines(fakedriver.FakeDriver):
+    """sushy-tools' fake machines, with a BIOS and with instant power."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.agents: dict[str, agent.Agent] = {}
+
+    def set_power_state(self, identity: str, state: str) -> None:
+        if state not in _POWER_STATES:
+            raise error.NotSupportedError(f'Unknown power state {state}')
+        power = _POWER_STATES[state]
+        if power == self.get_power_state(identity) and 'Restart' not in state:
+            return
+        if running := self.agents.pop(identity, None):
+            running.halt()
+        self._update(identity, power_state=power)
+        if power == 'On' and self.get_boot_device(identity) == 'Pxe':
+            (machine,) = (x for x in catalog.MACHINES if x.uuid == identity)
+            self.agents[identity] = agent.Agent(machine)
+
+    def get_bios(self, identity: str) -> dict[str, Any]:
+        return {**_FACTORY_BIOS, **self._get(identity).get('bios', {})}
+
+    def set_bios(self, identity: str, attributes: dict[str, Any]) -> None:
+        self._update(identity, bios={**self.get_bios(identity), **attributes})
+
+    def reset_bios(self, identity: str) -> None:
+        self._update(identity, bios={})
+
+
+@emulator.app.route('/agents/<uuid>/v1/commands/', methods=['GET', 'POST'])
+def _commands(uuid: str) -> Any:
+    ramdisk = emulator.app.systems.agents.get(uuid)
+    if ramdisk is None:
+        return {'faultstring': 'The machine runs no agent.'}, 503
+    if flask.request.method == 'GET':
+        return {'commands': ramdisk.commands}
+    body = flask.request.get_json(force=True)
+    return ramdisk.execute(body['name'], body['params'])
+
+
+def main() -> None:
+    logging.basicConfig(level=logging.INFO, format='%(asctime)s %(message)s')
+    logging.getLogger('werkzeug').setLevel(logging.WARNING)
+    app = emulator.app
+    app.config['SUSHY_EMULATOR_STATE_DIR'] = str(state.INSIDE.data / 'redfish')
+    app.config['SUSHY_EMULATOR_FAKE_SYSTEMS'] = [
+        {
+            'uuid': machine.uuid,
+            'name': machine.name,
+            'power_state': 'Off',
+            'nics': [{'mac': machine.mac}],
+        }
+        for machine in catalog.MACHINES
+    ]
+    # The emulator has no setting for a driver of one's own.
+    emulator.Application.systems = Machines.initialize(
+        app.config, app.logger
+    )()
+    app.run(host='127.0.0.1', port=catalog.REDFISH_PORT)
+
+
+if __name__ == '__main__':
+    main()

@@ -1,0 +1,70 @@
+"""Starting services from inside the sandbox, and waiting for them."""
+
+import datetime
+import time
+
+from cloud_sandbox import errors
+from cloud_sandbox import probes
+from cloud_sandbox import process
+from cloud_sandbox import state
+from cloud_sandbox import supervisor
+
+_TIMEOUT = 240
+_INTERVAL = 0.5
+
+
+class Services:
+    """The services that this process has started."""
+
+    def __init__(self) -> None:
+        self._supervisor = supervisor.Supervisor(init_pid=1)
+        self._started: dict[str, datetime.datetime] = {}
+        deadline = time.monotonic() + _TIMEOUT
+        while True:
+            try:
+                self._supervisor.states()
+                return
+            except OSError:
+                if time.monotonic() > deadline:
+                    raise _failure('init', 'started no supervisor') from None
+                time.sleep(_INTERVAL)
+
+    def start(self, *names: str) -> None:
+        now = datetime.datetime.now(datetime.UTC)
+        self._started.update(dict.fromkeys(names, now))
+        self._supervisor.start(names)
+
+    def start_the_rest(self) -> None:
+        self.start(*(x for x in probes.PROBES if x not in self._started))
+
+    def stop(self, name: str) -> None:
+        self._started.pop(name, None)
+        self._supervisor.stop(name)
+
+    def wait(self, *names: str) -> None:
+        """Wait for these services, or for all that were started."""
+        deadline = time.monotonic() + _TIMEOUT
+        for name, probe in probes.PROBES.items():
+            if name not in (names or self._started):
+                continue
+            while not (self._is_running(name) and probe(self._started[name])):
+                if time.monotonic() > deadline:
+                    raise _failure(name, f'was not ready in {_TIMEOUT} s')
+                time.sleep(_INTERVAL)
+
+    def _is_running(self, name: str) -> bool:
+        states = self._supervisor.states()
+        # Any service's death is reported at once: the one that we wait for
+        # may be waiting for it.
+        for other in self._started:
+            if states[other] not in ('STARTING', supervisor.RUNNING):
+                raise _failure(other, 'failed to start')
+        return states[name] == supervisor.RUNNING
+
+
+def _failure(name: str, what: str) -> errors.SandboxError:
+    log = (state.INSIDE.logs / f'{name}.log').read_text(errors='replace')
+    return errors.SandboxError(
+        f'{name} {what}. The end of its log ("outfitter-sandbox logs '
+        f'{name}" has all of it):\n{process.tail(log)}'
+    )
