@@ -39,9 +39,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     add('logs', "print a service's log").add_argument('service')
     add('restart', 'restart a service and wait for it').add_argument('service')
-    add(
-        'demo', 'run the tour, in a new cloud unless one is up'
-    ).add_argument(
+    add('demo', 'run the tour, in a new cloud unless one is up').add_argument(
         '--keep', action='store_true', help='leave a new cloud running'
     )
     add('down', 'end the cloud and delete its data')

@@ -53,7 +53,10 @@ class Renderer:
         paste = configparser.RawConfigParser(delimiters='=:')
         paste.read_string((_packaged_etc() / 'nova/api-paste.ini').read_text())
         if not self.stock:
-            for name in ('plugins/api-paste.ini', 'plugins/metadata-paste.ini'):
+            for name in (
+                'plugins/api-paste.ini',
+                'plugins/metadata-paste.ini',
+            ):
                 edits = configparser.RawConfigParser()
                 edits.read_string(self.render(name))
                 for section in edits.sections():

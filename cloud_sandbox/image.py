@@ -63,7 +63,7 @@ def _unpack_kernel(work: pathlib.Path) -> pathlib.Path:
         process.run('apt-get', *options, 'download', found[1], cwd=work)
     except errors.SandboxError as exc:
         raise errors.SandboxError(
-            f"The guest's kernel could not be downloaded. Run \"apt-get "
+            f'The guest\'s kernel could not be downloaded. Run "apt-get '
             f'update" and try again. {exc}'
         ) from exc
     package = work / 'package'

@@ -28,7 +28,9 @@ def start() -> None:
     cloud.wait()
     seed.identity(openstack.connect(cloud='admin'))
 
-    process.progress('Starting Glance, Placement, Nova, Neutron, Cinder, Ironic')
+    process.progress(
+        'Starting Glance, Placement, Nova, Neutron, Cinder, Ironic'
+    )
     # The hosts' agents call these as they start, and back off if they fail.
     cloud.start('placement', 'nova-conductor', 'neutron-rpc-server')
     cloud.start('neutron-api', 'nova-api', 'glance')

@@ -77,7 +77,9 @@ def service_states(folder: state.State) -> dict[str, str]:
 def _step(folder: state.State, *arguments: str) -> None:
     command = [sys.executable, '-m', 'cloud_sandbox.inside', *arguments]
     if namespace.call_confined(folder, command):
-        raise errors.SandboxError(f'Could not {" ".join(arguments)} the cloud.')
+        raise errors.SandboxError(
+            f'Could not {" ".join(arguments)} the cloud.'
+        )
 
 
 def _clear(folder: state.State) -> None:

@@ -16,7 +16,6 @@ SEARCH_PATH = os.pathsep.join(
         '/usr/bin',
         '/sbin',
         '/bin',
-        '/usr/lib/rabbitmq/bin',
     ]
 )
 _TIMEOUT = 600

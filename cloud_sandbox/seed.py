@@ -43,12 +43,15 @@ def resources(cloud: Any) -> None:
     boot = _boot_images(cloud)
     # The guest runs from its ramdisk, so its root disk is blank.
     tiny = _upload(
-        cloud, 'tiny', 'ami', _EMPTY_DISK, os_command_line='console=ttyS0 quiet', **boot
+        cloud,
+        'tiny',
+        'ami',
+        _EMPTY_DISK,
+        os_command_line='console=ttyS0 quiet',
+        **boot,
     )
     _upload(cloud, 'metal', 'raw', _EMPTY_DISK)
-    flavor = cloud.compute.create_flavor(
-        name='tiny', vcpus=1, ram=256, disk=1
-    )
+    flavor = cloud.compute.create_flavor(name='tiny', vcpus=1, ram=256, disk=1)
     public = _networks(cloud)
     for machine in catalog.MACHINES:
         _enroll(cloud, machine, boot)

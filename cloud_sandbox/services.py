@@ -1,6 +1,8 @@
 """Starting services from inside the sandbox, and waiting for them."""
 
 import datetime
+import pathlib
+import re
 import time
 
 from cloud_sandbox import errors
@@ -11,6 +13,8 @@ from cloud_sandbox import supervisor
 
 _TIMEOUT = 240
 _INTERVAL = 0.5
+# A service with workers stays up, and respawns them, however they fail.
+_WORKER_FAILED = re.compile(rb'Child \d+ exited with status [1-9]')
 
 
 class Services:
@@ -19,6 +23,7 @@ class Services:
     def __init__(self) -> None:
         self._supervisor = supervisor.Supervisor(init_pid=1)
         self._started: dict[str, datetime.datetime] = {}
+        self._log_starts: dict[str, int] = {}
         deadline = time.monotonic() + _TIMEOUT
         while True:
             try:
@@ -31,7 +36,10 @@ class Services:
 
     def start(self, *names: str) -> None:
         now = datetime.datetime.now(datetime.UTC)
-        self._started.update(dict.fromkeys(names, now))
+        for name in names:
+            log = _log(name)
+            self._started[name] = now
+            self._log_starts[name] = log.stat().st_size if log.exists() else 0
         self._supervisor.start(names)
 
     def start_the_rest(self) -> None:
@@ -57,13 +65,23 @@ class Services:
         # Any service's death is reported at once: the one that we wait for
         # may be waiting for it.
         for other in self._started:
-            if states[other] not in ('STARTING', supervisor.RUNNING):
+            alive = states[other] in ('STARTING', supervisor.RUNNING)
+            if not alive or self._lost_a_worker(other):
                 raise _failure(other, 'failed to start')
         return states[name] == supervisor.RUNNING
 
+    def _lost_a_worker(self, name: str) -> bool:
+        with _log(name).open('rb') as log:
+            log.seek(self._log_starts[name])
+            return bool(_WORKER_FAILED.search(log.read()))
+
+
+def _log(name: str) -> pathlib.Path:
+    return state.INSIDE.logs / f'{name}.log'
+
 
 def _failure(name: str, what: str) -> errors.SandboxError:
-    log = (state.INSIDE.logs / f'{name}.log').read_text(errors='replace')
+    log = _log(name).read_text(errors='replace')
     return errors.SandboxError(
         f'{name} {what}. The end of its log ("outfitter-sandbox logs '
         f'{name}" has all of it):\n{process.tail(log)}'

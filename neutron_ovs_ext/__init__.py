@@ -1,0 +1,1 @@
+"""Distributed metadata for Neutron's Open vSwitch agent."""

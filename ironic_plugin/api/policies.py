@@ -1,0 +1,28 @@
+"""The policy rules of the plugin's own routes."""
+
+from ironic.common import policy as ironic_policy
+from oslo_policy import policy
+
+SHOW_VERSIONS = 'outfitter:versions:show'
+
+_RULES = [
+    policy.DocumentedRuleDefault(
+        name=SHOW_VERSIONS,
+        check_str=ironic_policy.API_READER,
+        description="Show the range of Outfitter's API versions.",
+        operations=[{'method': 'GET', 'path': '/v1/outfitter'}],
+        scope_types=['system', 'project'],
+    ),
+]
+
+
+def list_rules() -> list[policy.DocumentedRuleDefault]:
+    return _RULES
+
+
+def register() -> None:
+    """Add the rules to Ironic's enforcer, unless it has them."""
+    enforcer = ironic_policy.get_enforcer()
+    enforcer.register_defaults(
+        [x for x in _RULES if x.name not in enforcer.registered_rules]
+    )

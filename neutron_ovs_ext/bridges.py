@@ -1,0 +1,78 @@
+"""``br-meta``, its link to the integration bridge, and ``tap-meta``."""
+
+from typing import Any
+
+from neutron.plugins.ml2.drivers.openvswitch.agent.openflow.native import (
+    ovs_bridge,
+)
+from neutron_lib.plugins.ml2 import ovs_constants
+
+from neutron_ovs_ext import errors
+from neutron_ovs_ext import settings
+
+META_BRIDGE = 'br-meta'
+TAP = 'tap-meta'
+TO_META = 'patch-to-meta'
+TO_INT = 'patch-from-int'
+# The link that Neutron's own metadata_path makes.
+STOCK_TO_META = 'int-br-meta'
+STOCK_TO_INT = 'phy-br-meta'
+
+
+def meta_bridge(int_br: Any) -> Any:
+    return ovs_bridge.OVSAgentBridge(
+        META_BRIDGE, os_ken_app=int_br._app, datapath_type=int_br.datapath_type
+    )
+
+
+def ensure(
+    int_br: Any, meta_br: Any, conf: Any, options: settings.Settings
+) -> None:
+    """Make whatever is missing. What exists carries on undisturbed."""
+    meta_br.create(secure_mode=True)
+    meta_br.setup_controllers(conf)
+    ovsdb = meta_br.ovsdb
+    with ovsdb.transaction(check_error=True) as txn:
+        txn.add(ovsdb.del_port(STOCK_TO_META))
+        txn.add(ovsdb.del_port(STOCK_TO_INT))
+        for bridge, name, peer in (
+            (int_br, TO_META, TO_INT),
+            (meta_br, TO_INT, TO_META),
+        ):
+            txn.add(ovsdb.add_port(bridge.br_name, name))
+            txn.add(
+                ovsdb.db_set(
+                    'Interface', name, type='patch', options={'peer': peer}
+                )
+            )
+        # br-meta believes the destination MAC of an untagged frame, so br-int
+        # must never flood a guest's frame there untagged. This way it floods
+        # only the dead VLAN there, and that tagged.
+        txn.add(
+            ovsdb.db_set(
+                'Port',
+                TO_META,
+                vlan_mode='trunk',
+                trunks=[ovs_constants.DEAD_VLAN_TAG],
+            )
+        )
+        txn.add(ovsdb.add_port(META_BRIDGE, TAP))
+        txn.add(
+            ovsdb.db_set(
+                'Interface',
+                TAP,
+                type='internal',
+                mac=options.addresses.gateway.mac,
+            )
+        )
+        txn.add(ovsdb.db_set('Port', TAP, tag=options.vlan))
+
+
+def ofport(bridge: Any, name: str) -> int:
+    number = bridge.get_port_ofport(name)
+    if not isinstance(number, int) or number < 1:
+        raise errors.MetadataError(
+            f'Open vSwitch could not add {name} to {bridge.br_name}; see the '
+            f'log of ovs-vswitchd.'
+        )
+    return number

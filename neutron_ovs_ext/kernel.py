@@ -1,0 +1,95 @@
+"""The host kernel's end of the datapath: ``tap-meta`` and its sockets."""
+
+import ipaddress
+import json
+from typing import Any
+
+from neutron.agent.linux import utils
+from neutron_lib import exceptions
+from oslo_log import log as logging
+
+from neutron_ovs_ext import addresses
+from neutron_ovs_ext import bridges
+from neutron_ovs_ext import errors
+from neutron_ovs_ext import flows
+from neutron_ovs_ext import settings
+
+LOG = logging.getLogger(__name__)
+
+# Replies to the Meta IPv6 range go through this made-up neighbour, so that
+# the kernel never has to discover one. br-meta looks only at the IP address.
+_NEXT_HOP = 'fe80::a9fe:1'
+
+
+def run_as_root(*command: str, stdin: str | None = None) -> None:
+    try:
+        utils.execute(
+            list(command),
+            process_input=stdin,
+            run_as_root=True,
+            privsep_exec=True,
+            log_fail_as_error=False,
+        )
+    except (exceptions.ProcessExecutionError, OSError) as exc:
+        raise errors.MetadataError(f'{command[0]} failed: {exc}') from exc
+
+
+def check_routes(network: ipaddress.IPv4Network) -> None:
+    """Refuse a range that would take over some of the host's own traffic."""
+    for route in _ip('route', 'show', 'table', 'all'):
+        if route['dst'] == 'default' or route.get('dev') == bridges.TAP:
+            continue
+        if network.overlaps(ipaddress.IPv4Network(route['dst'])):
+            raise errors.MetadataError(
+                f"[METADATA] provider_cidr {network} overlaps this host's "
+                f'route to {route["dst"]}. Choose a range that the host does '
+                f'not use.'
+            )
+
+
+def configure_tap(options: settings.Settings) -> None:
+    gateway = options.addresses.gateway
+    cidr = f'{gateway.ipv4}/{options.addresses.network.prefixlen}'
+    present = {
+        f'{address["local"]}/{address["prefixlen"]}'
+        for link in _ip('address', 'show', 'dev', bridges.TAP)
+        for address in link['addr_info']
+    }
+    commands = [
+        *(f'address delete {stale}' for stale in present - {cidr}),
+        f'address replace {cidr}',
+        'link set up',
+    ]
+    if 6 in options.ip_versions:
+        # A hardened host has IPv6 off on every new interface.
+        run_as_root(
+            'sysctl', '-w', f'net.ipv6.conf.{bridges.TAP}.disable_ipv6=0'
+        )
+        commands += [
+            f'address replace {flows.METADATA_IPV6}/64 nodad',
+            f'neighbour replace {_NEXT_HOP} lladdr {gateway.mac} nud permanent',
+            f'route replace {addresses.IPV6_RANGE} via {_NEXT_HOP}',
+        ]
+    run_as_root(
+        *('ip', '-batch', '-'),
+        stdin=''.join(f'{x} dev {bridges.TAP}\n' for x in commands),
+    )
+
+
+def end_connections(address: addresses.Address) -> None:
+    """Drop the host's connections to an address that is given up.
+
+    Until they time out, they would go on resending the last holder's
+    metadata to the next one.
+    """
+    peers = f'dst {address.ipv4} or dst [{address.ipv6}]'
+    try:
+        run_as_root('ss', '--kill', '--tcp', '--numeric', *peers.split())
+    except errors.MetadataError as exc:
+        LOG.warning(
+            'Connections to %s are left to expire: %s', address.ipv4, exc
+        )
+
+
+def _ip(*words: str) -> Any:
+    return json.loads(utils.execute(['ip', '-4', '-json', *words]) or '[]')

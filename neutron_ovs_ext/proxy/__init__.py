@@ -1,0 +1,1 @@
+"""The host's one HAProxy, which vouches for each guest to Nova."""

@@ -1,0 +1,122 @@
+"""The agent's options, checked and gathered in one value."""
+
+import dataclasses
+import pathlib
+import re
+from typing import Any
+
+from oslo_utils import netutils
+
+from neutron_ovs_ext import addresses
+from neutron_ovs_ext import errors
+
+# A socket's path holds 107 bytes, and HAProxy adds a suffix while it binds.
+_LONGEST_FOLDER = 80
+
+
+@dataclasses.dataclass(frozen=True)
+class Nova:
+    host: str
+    port: int
+    https: bool
+    insecure: bool
+    ca_cert: str | None
+    client_cert: str | None
+    client_key: str | None
+    secret: str = dataclasses.field(repr=False)
+
+
+@dataclasses.dataclass(frozen=True)
+class RateLimit:
+    seconds: int
+    requests: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    addresses: addresses.Range
+    vlan: int
+    listen_port: int
+    ip_versions: tuple[int, ...]
+    folder: pathlib.Path
+    nova: Nova
+    connections_per_guest: int
+    rate_limits: tuple[RateLimit, ...]
+    rate_limited_versions: tuple[int, ...]
+    prometheus: tuple[str, int] | None
+
+
+def load(conf: Any) -> Settings:
+    metadata, ours = conf.METADATA, conf.outfitter
+    limits = conf.metadata_rate_limiting
+    port = ours.metadata_prometheus_port
+    return Settings(
+        addresses=addresses.Range(
+            metadata.provider_cidr, metadata.provider_base_mac
+        ),
+        vlan=metadata.provider_vlan_id,
+        listen_port=metadata.host_proxy_listen_port,
+        ip_versions=(4, 6) if netutils.is_ipv6_enabled() else (4,),
+        folder=_folder(conf.state_path),
+        nova=_nova(metadata),
+        connections_per_guest=ours.metadata_connections_per_guest,
+        rate_limits=_rate_limits(limits),
+        rate_limited_versions=_ip_versions(limits.ip_versions),
+        prometheus=(ours.metadata_prometheus_address, port) if port else None,
+    )
+
+
+def _folder(state_path: str) -> pathlib.Path:
+    folder = pathlib.Path(state_path).absolute() / 'distributed-metadata'
+    if len(bytes(folder)) > _LONGEST_FOLDER or re.search("['\n]", str(folder)):
+        raise errors.MetadataError(
+            f"The proxy's folder {str(folder)!r} cannot hold its socket: the "
+            f'path must have at most {_LONGEST_FOLDER} bytes, and no quote. '
+            f'Change state_path.'
+        )
+    return folder
+
+
+def _nova(metadata: Any) -> Nova:
+    if not (metadata.nova_metadata_host and metadata.nova_metadata_port):
+        raise errors.MetadataError(
+            'Set [METADATA] nova_metadata_host and nova_metadata_port.'
+        )
+    if metadata.nova_client_priv_key and not metadata.nova_client_cert:
+        raise errors.MetadataError(
+            '[METADATA] nova_client_priv_key needs nova_client_cert.'
+        )
+    return Nova(
+        host=metadata.nova_metadata_host,
+        port=metadata.nova_metadata_port,
+        https=metadata.nova_metadata_protocol == 'https',
+        insecure=metadata.nova_metadata_insecure,
+        ca_cert=metadata.auth_ca_cert or None,
+        client_cert=metadata.nova_client_cert or None,
+        client_key=metadata.nova_client_priv_key or None,
+        secret=metadata.metadata_proxy_shared_secret,
+    )
+
+
+def _rate_limits(limits: Any) -> tuple[RateLimit, ...]:
+    if not limits.rate_limit_enabled:
+        return ()
+    result = (
+        RateLimit(limits.base_window_duration, limits.base_query_rate_limit),
+        RateLimit(limits.burst_window_duration, limits.burst_query_rate_limit),
+    )
+    if any(x.seconds < 1 or x.requests < 1 for x in result):
+        raise errors.MetadataError(
+            'Every duration and limit in [metadata_rate_limiting] must be at '
+            'least 1.'
+        )
+    return result
+
+
+def _ip_versions(values: list[object]) -> tuple[int, ...]:
+    names = set(map(str, values))
+    if not names or not names <= {'4', '6'}:
+        raise errors.MetadataError(
+            '[metadata_rate_limiting] ip_versions must be 4, 6 or both.'
+        )
+    return tuple(sorted(map(int, names)))

@@ -1,0 +1,67 @@
+"""Checking the agent's configuration, and putting the parts together."""
+
+import pathlib
+import threading
+from typing import Any
+
+from neutron_ovs_ext import bridges
+from neutron_ovs_ext import conf as our_conf
+from neutron_ovs_ext import datapath
+from neutron_ovs_ext import errors
+from neutron_ovs_ext import kernel
+from neutron_ovs_ext import ownership
+from neutron_ovs_ext import ports
+from neutron_ovs_ext import reconciler
+from neutron_ovs_ext import service
+from neutron_ovs_ext import settings
+from neutron_ovs_ext import store
+from neutron_ovs_ext.proxy import manager
+from neutron_ovs_ext.proxy import process
+
+_STOCK_PROXY = 'host_metadata_proxy'
+
+
+def start(conf: Any, agent_api: Any) -> reconciler.Reconciler:
+    """Start serving. The options are checked before the host is changed."""
+    our_conf.register(conf)
+    _check_agent(conf, agent_api)
+    options = settings.load(conf)
+    kernel.check_routes(options.addresses.network)
+    proxy = manager.Proxy(options)
+    ownership.acquire(options.folder)
+    _stop_stock_proxy(conf)
+    int_br = agent_api.request_int_br()
+    result = reconciler.Reconciler(
+        service.Service(
+            options.addresses,
+            store.Store(int_br),
+            datapath.Datapath(int_br, conf, options),
+            proxy,
+        ),
+        ports.Ports(agent_api.plugin_rpc.remote_resource_cache, conf.host),
+    )
+    result.restore()
+    for task in (result.work, proxy.watch):
+        threading.Thread(target=task, daemon=True).start()
+    return result
+
+
+def _check_agent(conf: Any, agent_api: Any) -> None:
+    if 'metadata_path' in conf.agent.extensions:
+        raise errors.MetadataError(
+            'It replaces metadata_path. Remove one of the two from [agent] '
+            'extensions.'
+        )
+    if bridges.META_BRIDGE in agent_api.bridge_mappings.values():
+        raise errors.MetadataError(
+            f'It manages {bridges.META_BRIDGE} itself. Remove that bridge '
+            f'from [ovs] bridge_mappings.'
+        )
+
+
+def _stop_stock_proxy(conf: Any) -> None:
+    """End what metadata_path left, which takes Meta IPs for other guests."""
+    process.stop(
+        pathlib.Path(conf.external_pids) / f'{_STOCK_PROXY}.pid.haproxy',
+        pathlib.Path(conf.state_path) / _STOCK_PROXY / 'haproxy.conf',
+    )

@@ -1,0 +1,76 @@
+"""Reading and writing the records on the integration bridge's ports."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ovsdbapp.backend.ovs_idl import transaction
+
+from neutron_ovs_ext import guests
+from neutron_ovs_ext import records
+
+
+class Row(NamedTuple):
+    """A port that has, or had, a record."""
+
+    port_id: str
+    plug: guests.Plug
+    stored: dict[str, str]
+
+    @property
+    def has_device(self) -> bool:
+        """Tell a live port from the row that a vanished device leaves."""
+        return isinstance(self.plug.ofport, int) and self.plug.ofport > 0
+
+
+class Store:
+    def __init__(self, bridge: Any) -> None:
+        self._bridge = bridge
+
+    def rows(self) -> Iterator[Row]:
+        interfaces = {
+            row['name']: row
+            for row in self._list('Interface', 'external_ids', 'ofport')
+        }
+        for port in self._list('Port', 'other_config'):
+            interface = interfaces.get(port['name'])
+            if interface and port['other_config'].keys() & records.KEYS:
+                yield Row(
+                    interface['external_ids'].get('iface-id', ''),
+                    guests.Plug(port['name'], interface['ofport']),
+                    port['other_config'],
+                )
+
+    def write(self, record: records.Record) -> None:
+        self._commit(
+            self._bridge.ovsdb.db_set(
+                'Port',
+                record.plug.name,
+                ('other_config', records.encode(record)),
+                if_exists=True,
+            )
+        )
+
+    def erase(self, plug: guests.Plug) -> None:
+        self._commit(
+            self._bridge.ovsdb.db_remove(
+                'Port',
+                plug.name,
+                'other_config',
+                *records.KEYS,
+                if_exists=True,
+            )
+        )
+
+    def _list(self, table: str, *columns: str) -> Any:
+        return self._bridge.get_ports_attributes(
+            table, columns=['name', *columns], if_exists=True
+        )
+
+    def _commit(self, command: Any) -> None:
+        # The usual transaction also waits for ovs-vswitchd to reconfigure
+        # every port, and these keys mean nothing to it.
+        api = self._bridge.ovsdb
+        with transaction.Transaction(
+            api, api.ovsdb_connection, check_error=True
+        ) as txn:
+            txn.add(command)

@@ -1,0 +1,1 @@
+"""The compute API and the metadata application."""

@@ -1,0 +1,70 @@
+"""Controllers that refuse a duplicate device tag."""
+
+from typing import Any
+
+from nova.api.openstack.compute import attach_interfaces
+from nova.api.openstack.compute import servers
+from nova.api.openstack.compute import volume_attachments
+from nova.compute import api
+import nova.conf
+from nova import objects
+
+from nova_plugin.device_tags import uniqueness
+
+CONF = nova.conf.CONF
+
+
+class ComputeAPI(api.API):
+    """Checks tags after schema and policy, and before anything is made.
+
+    Two attachments can pass this check at the same moment, so the compute
+    host repeats it under a lock.
+    """
+
+    def create(self, *args: Any, **kwargs: Any) -> Any:
+        uniqueness.check_new_server(
+            CONF,
+            kwargs.get('requested_networks') or (),
+            kwargs.get('block_device_mapping') or (),
+        )
+        return super().create(*args, **kwargs)
+
+    def attach_interface(
+        self, context: Any, instance: Any, *args: Any, **kwargs: Any
+    ) -> Any:
+        uniqueness.check_new_nic(
+            CONF, context, instance, kwargs.get('tag'), self.network_api
+        )
+        return super().attach_interface(context, instance, *args, **kwargs)
+
+    def attach_volume(
+        self, context: Any, instance: Any, *args: Any, **kwargs: Any
+    ) -> Any:
+        if tag := kwargs.get('tag'):
+            disks = objects.BlockDeviceMappingList.get_by_instance_uuid(
+                context, instance.uuid
+            )
+            uniqueness.check_new_disk(CONF, disks, tag)
+        return super().attach_volume(context, instance, *args, **kwargs)
+
+
+class _ChecksTags:
+    def __init__(self) -> None:
+        super().__init__()
+        self.compute_api = ComputeAPI()
+
+
+class ServersController(_ChecksTags, servers.ServersController):
+    pass
+
+
+class InterfaceAttachmentController(
+    _ChecksTags, attach_interfaces.InterfaceAttachmentController
+):
+    pass
+
+
+class VolumeAttachmentController(
+    _ChecksTags, volume_attachments.VolumeAttachmentController
+):
+    pass

@@ -1,0 +1,24 @@
+"""The plugin's API versions: their range, and the one a request asks for."""
+
+from typing import Any
+
+from nova.api.openstack import wsgi
+
+from nova_plugin.api import policies
+from outfitter import microversion
+
+ENVIRON_KEY = 'outfitter.api_version'
+
+
+def of(req: wsgi.Request) -> microversion.Version | None:
+    """Return the plugin version of a request, if it asked for one."""
+    version: microversion.Version | None = req.environ.get(ENVIRON_KEY)
+    return version
+
+
+class VersionsController(wsgi.Controller):
+    @wsgi.expected_errors(())
+    def show(self, req: wsgi.Request) -> dict[str, Any]:
+        policies.register()
+        req.environ['nova.context'].can(policies.SHOW_VERSIONS)
+        return microversion.document()

@@ -1,0 +1,1 @@
+"""One-time-use PCI devices."""

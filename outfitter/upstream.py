@@ -1,0 +1,62 @@
+"""Checking that a service is one that the plugins know how to extend."""
+
+from collections.abc import Mapping
+import dataclasses
+from importlib import metadata
+import inspect
+import pkgutil
+
+from packaging import version
+
+
+class UnsupportedService(Exception):
+    """The installed service differs from the one the plugin was made for."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Contract:
+    """What a plugin relies on in a service, beyond its public interfaces.
+
+    ``names`` maps each ``module:attribute`` to its parameter names, in order
+    and separated by spaces, or to None where it need only exist.
+    """
+
+    distribution: str
+    major_version: int
+    names: Mapping[str, str | None]
+
+    def check(self) -> None:
+        """Raise UnsupportedService, naming every difference."""
+        if problems := self.problems():
+            raise UnsupportedService(
+                f'Outfitter cannot extend this {self.distribution}: '
+                f'{"; ".join(problems)}. Install an unmodified '
+                f'{self.distribution} {self.major_version}.x, or turn '
+                f'Outfitter off in this service.'
+            )
+
+    def problems(self) -> list[str]:
+        try:
+            installed = metadata.version(self.distribution)
+        except metadata.PackageNotFoundError:
+            return ['it is not installed']
+        if version.Version(installed).major != self.major_version:
+            return [f'its version is {installed}']
+        found = (_difference(*item) for item in self.names.items())
+        return [problem for problem in found if problem]
+
+
+def _difference(name: str, expected: str | None) -> str | None:
+    try:
+        attribute = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError):
+        return f'{name} is missing'
+    if expected is None:
+        return None
+    actual = list(inspect.signature(attribute).parameters)
+    if actual == expected.split():
+        return None
+    return (
+        f'{name} takes ({", ".join(actual)}), '
+        f'not ({", ".join(expected.split())})'
+    )
