@@ -123,6 +123,7 @@ PROBES: dict[str, Probe] = {
     'nova-api': _answers(8774),
     'nova-metadata': _answers(8775),
     'cinder-api': _answers(8776),
+    'ironic-httpboot': _answers(8080),
     'ironic-api': _answers(6385),
     'nova-conductor': _reports('compute', 'nova-conductor'),
     'nova-scheduler': _reports('compute', 'nova-scheduler'),

@@ -1,5 +1,6 @@
 """The options in ``[outfitter]`` of the agent's configuration."""
 
+from neutron.conf.agent import common as agent_config
 from neutron.conf.agent.metadata import config as metadata_config
 from oslo_config import cfg
 
@@ -33,6 +34,7 @@ OPTIONS: list[cfg.Opt] = [
 
 def register(conf: cfg.ConfigOpts) -> None:
     conf.register_opts(OPTIONS, GROUP)
+    agent_config.register_external_process_opts(conf)
     conf.register_opts(
         metadata_config.METADATA_RATE_LIMITING_OPTS,
         metadata_config.RATE_LIMITING_GROUP,

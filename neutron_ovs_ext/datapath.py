@@ -32,11 +32,7 @@ class Datapath:
         """
         bridges.ensure(self._int_br, self._meta_br, self._conf, self._options)
         kernel.configure_tap(self._options)
-        self._net = flows.Topology(
-            gateway=self._options.addresses.gateway,
-            listen_port=self._options.listen_port,
-            vlan=self._options.vlan,
-            ip_versions=self._options.ip_versions,
+        self._net = self._options.topology(
             to_meta=bridges.ofport(self._int_br, bridges.TO_META),
             to_int=bridges.ofport(self._meta_br, bridges.TO_INT),
             tap=bridges.ofport(self._meta_br, bridges.TAP),

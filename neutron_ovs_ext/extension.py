@@ -5,10 +5,10 @@ import os
 from typing import Any
 
 from neutron.api.rpc.callbacks import resources
+from neutron_lib import constants
 from neutron_lib.agent import l2_extension
 from neutron_lib.callbacks import events
 from neutron_lib.callbacks import registry
-from neutron_lib import constants
 from neutron_lib.plugins.ml2 import ovs_constants
 from oslo_config import cfg
 from oslo_log import log as logging

@@ -219,15 +219,15 @@ def _translation(
     proxy_ip = net.gateway.ipv4 if version == 4 else METADATA_IPV6
     source, destination = f'ipv{version}_src', f'ipv{version}_dst'
     request = {**_TCP[version], 'eth_dst': address.mac}
+    # With both ends the action needs no padding, which os-ken would omit.
+    one_address = {f'range_ipv{version}_{x}': meta_ip for x in ('min', 'max')}
     yield _flow(
         _EGRESS_NAT,
         request,
         _conntrack(
             address,
             _EGRESS_OUTPUT,
-            parser.NXActionNAT(
-                _NAT_SOURCE, **{f'range_ipv{version}_min': meta_ip}
-            ),
+            parser.NXActionNAT(_NAT_SOURCE, **one_address),
             # A port may have several MAC addresses; the reply needs this one.
             _move('eth_src', 'ct_label', 48),
             flags=_CT_COMMIT,

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 import struct
 from typing import Any
 
-from os_ken.ofproto import nicira_ext
+from os_ken.ofproto import ofproto_common
 from os_ken.ofproto import ofproto_v1_3 as ofp
 from os_ken.ofproto import ofproto_v1_3_parser as parser
 
@@ -50,7 +50,7 @@ class Batch(parser.MsgBase):
         self._messages.append(
             parser.OFPExperimenter(
                 self.datapath,
-                nicira_ext.NX_EXPERIMENTER_ID,
+                ofproto_common.NX_EXPERIMENTER_ID,
                 _NXT_CT_FLUSH_ZONE,
                 struct.pack('!6xH', zone),
             )

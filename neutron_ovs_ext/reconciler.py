@@ -37,6 +37,9 @@ class Reconciler:
     def restore(self) -> None:
         """Carry on from the stored records, and have each one checked."""
         with self._lock:
+            # A restarted switch may have renumbered its ports, and the agent
+            # is about to report them all again.
+            self._plugs = {}
             self._restored = False
             self._wake.set()
             self._restore()
@@ -100,13 +103,15 @@ class Reconciler:
     def _restore(self) -> None:
         self._service.restore()
         self._restored = True
-        # A restarted switch may have renumbered its ports. The agent reports
-        # them all again, so those without a record need not be remembered.
-        self._plugs = {x: y.plug for x, y in self._service.served.items()}
+        for port_id, record in self._service.served.items():
+            self._plugs.setdefault(port_id, record.plug)
         self._schedule(self._plugs)
 
     def _attempt(self, port_id: str) -> bool:
         """Reconcile a port now, or else leave it to the worker."""
+        if not self._restored:
+            self._schedule([port_id])
+            return False
         try:
             self._reconcile(port_id)
         except Exception:

@@ -9,6 +9,7 @@ from oslo_utils import netutils
 
 from neutron_ovs_ext import addresses
 from neutron_ovs_ext import errors
+from neutron_ovs_ext import flows
 
 # A socket's path holds 107 bytes, and HAProxy adds a suffix while it binds.
 _LONGEST_FOLDER = 80
@@ -45,6 +46,17 @@ class Settings:
     rate_limited_versions: tuple[int, ...]
     prometheus: tuple[str, int] | None
 
+    def topology(self, to_meta: int, to_int: int, tap: int) -> flows.Topology:
+        return flows.Topology(
+            self.addresses.gateway,
+            self.listen_port,
+            self.vlan,
+            self.ip_versions,
+            to_meta,
+            to_int,
+            tap,
+        )
+
 
 def load(conf: Any) -> Settings:
     metadata, ours = conf.METADATA, conf.outfitter
@@ -57,7 +69,7 @@ def load(conf: Any) -> Settings:
         vlan=metadata.provider_vlan_id,
         listen_port=metadata.host_proxy_listen_port,
         ip_versions=(4, 6) if netutils.is_ipv6_enabled() else (4,),
-        folder=_folder(conf.state_path),
+        folder=folder(conf),
         nova=_nova(metadata),
         connections_per_guest=ours.metadata_connections_per_guest,
         rate_limits=_rate_limits(limits),
@@ -66,15 +78,16 @@ def load(conf: Any) -> Settings:
     )
 
 
-def _folder(state_path: str) -> pathlib.Path:
-    folder = pathlib.Path(state_path).absolute() / 'distributed-metadata'
-    if len(bytes(folder)) > _LONGEST_FOLDER or re.search("['\n]", str(folder)):
+def folder(conf: Any) -> pathlib.Path:
+    """Return the folder of the proxy's files."""
+    path = pathlib.Path(conf.state_path).absolute() / 'distributed-metadata'
+    if len(bytes(path)) > _LONGEST_FOLDER or re.search("['\n]", str(path)):
         raise errors.MetadataError(
-            f"The proxy's folder {str(folder)!r} cannot hold its socket: the "
+            f"The proxy's folder {str(path)!r} cannot hold its socket: the "
             f'path must have at most {_LONGEST_FOLDER} bytes, and no quote. '
             f'Change state_path.'
         )
-    return folder
+    return path
 
 
 def _nova(metadata: Any) -> Nova:

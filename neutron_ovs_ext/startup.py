@@ -63,5 +63,5 @@ def _stop_stock_proxy(conf: Any) -> None:
     """End what metadata_path left, which takes Meta IPs for other guests."""
     process.stop(
         pathlib.Path(conf.external_pids) / f'{_STOCK_PROXY}.pid.haproxy',
-        pathlib.Path(conf.state_path) / _STOCK_PROXY / 'haproxy.conf',
+        pathlib.Path(conf.state_path) / f'{_STOCK_PROXY}.haproxy.conf',
     )

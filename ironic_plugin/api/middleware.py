@@ -5,9 +5,9 @@ from typing import TypeVar
 from ironic.api.controllers import v1
 import pecan
 
+from ironic_plugin import upstream
 from ironic_plugin.api import policies
 from ironic_plugin.api import versions
-from ironic_plugin import upstream
 
 _Application = TypeVar('_Application')
 

@@ -3,8 +3,8 @@
 from typing import Any
 
 from ironic import api
-from ironic.api.controllers.v1 import utils
 from ironic.api import method
+from ironic.api.controllers.v1 import utils
 from ironic.common import exception
 from pecan import rest
 

@@ -2,12 +2,12 @@
 
 from typing import Any
 
+from nova import objects
 from nova.api.openstack.compute import attach_interfaces
 from nova.api.openstack.compute import servers
 from nova.api.openstack.compute import volume_attachments
 from nova.compute import api
 import nova.conf
-from nova import objects
 
 from nova_plugin.device_tags import uniqueness
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from nova.api.openstack import api_version_request
-from nova.api.openstack.compute import flavors_extraspecs
 from nova.api.openstack import wsgi
+from nova.api.openstack.compute import flavors_extraspecs
 from nova.api.validation.extra_specs import validators
 from oslo_log import log as logging
 import webob.exc

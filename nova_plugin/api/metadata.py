@@ -3,14 +3,14 @@
 import posixpath
 from typing import Any
 
+from nova.api import wsgi
 from nova.api.metadata import base
 from nova.api.metadata import handler
-from nova.api import wsgi
 from oslo_serialization import jsonutils
 import webob.dec
 
-from nova_plugin.device_tags import document
 from nova_plugin import upstream
+from nova_plugin.device_tags import document
 
 
 class MetadataRequestHandler(handler.MetadataRequestHandler):

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from nova import exception
 from nova.api import openstack
 from nova.api import wsgi as base_wsgi
 from nova.api.openstack import wsgi
@@ -11,14 +12,13 @@ from nova.api.openstack.compute import routes
 from nova.api.openstack.compute import servers
 from nova.api.openstack.compute import volume_attachments
 import nova.conf
-from nova import exception
 import webob.dec
 
+from nova_plugin import conf
+from nova_plugin import upstream
 from nova_plugin.api import device_tags
 from nova_plugin.api import extra_specs
 from nova_plugin.api import versions
-from nova_plugin import conf
-from nova_plugin import upstream
 from outfitter import microversion
 
 _REPLACEMENTS = {

@@ -6,8 +6,8 @@ from nova.compute import manager
 import nova.conf
 from oslo_concurrency import lockutils
 
-from nova_plugin.compute import resource_tracker
 from nova_plugin import conf
+from nova_plugin.compute import resource_tracker
 from nova_plugin.device_tags import uniqueness
 
 CONF = nova.conf.CONF

@@ -1,0 +1,1 @@
+"""A short tour of the five features, checked as it goes."""

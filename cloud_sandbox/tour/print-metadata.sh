@@ -1,0 +1,6 @@
+#!/bin/sh
+# User data for the tiny guest: prints its id, and its devices one a line.
+
+document=$(wget -q -O - http://169.254.169.254/openstack/latest/meta_data.json)
+echo "$document" | grep -o -e '"uuid": "[^"]*"' -e '{[^{}]*"tags"[^{}]*}' |
+    sed 's/^/metadata: /'

@@ -1,0 +1,170 @@
+"""Runs the stages of ``tools/test`` in the current environment, and counts.
+
+Each folder of a tier is one stestr run, so that no process has to import two
+services: they all keep their options in one global object.
+"""
+
+import collections
+from collections.abc import Iterator, Sequence
+import contextlib
+import os
+import pathlib
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+
+DEFAULT_STAGES = ('lint', 'docs', 'unit', 'functional', 'system')
+# These tests start sandboxes themselves, so they run outside the shared one.
+OUTSIDE = 'cloud_sandbox'
+# Apart from the default folder, so that a sandbox in use is left alone.
+STATE_DIR = '/var/lib/outfitter-sandbox-tests'
+SPHINX = ('sphinx-build', '-q', '-W', '--keep-going', '-b', 'html')
+
+
+class Checks:
+    def __init__(self) -> None:
+        self.counts: collections.Counter[str] = collections.Counter()
+        self.failures: list[str] = []
+
+    def lint(self) -> None:
+        self._command('ruff check', ['ruff', 'check'])
+        self._command('ruff format', ['ruff', 'format', '--check'])
+        self._command('mypy', ['mypy'])
+        if shutil.which('shellcheck'):
+            self._command('shellcheck', ['tools/shellcheck-all'])
+        else:
+            self._cannot('shellcheck', 'it is not installed')
+
+    def docs(self) -> None:
+        self._command('docs', [*SPHINX, 'doc/source', 'doc/build/html'])
+        self._command(
+            'release notes',
+            [*SPHINX, 'releasenotes/source', 'releasenotes/build/html'],
+        )
+
+    def unit(self) -> None:
+        for folder in _folders('unit'):
+            self._stestr(folder, options=['--serial'])
+
+    def functional(self) -> None:
+        for folder in _folders('functional'):
+            self._stestr(folder)
+
+    def system(self) -> None:
+        with self._sandbox('system') as started:
+            for folder in _folders('system') if started else ():
+                inside = ['outfitter-sandbox', 'run', '--']
+                prefix = [] if folder.name == OUTSIDE else inside
+                self._stestr(folder, prefix, ['--serial'])
+
+    def slow(self) -> None:
+        if self._have_root('slow'):
+            for folder in _folders('slow'):
+                self._stestr(folder, options=['--serial'])
+
+    @contextlib.contextmanager
+    def _sandbox(self, tier: str) -> Iterator[bool]:
+        if not self._have_root(tier):
+            yield False
+            return
+        down = ['outfitter-sandbox', 'down']
+        subprocess.run(down, capture_output=True)
+        try:
+            yield self._command('sandbox', ['outfitter-sandbox', 'up'])
+        finally:
+            subprocess.run(down)
+
+    def _have_root(self, tier: str) -> bool:
+        if os.geteuid():
+            self._cannot(f'the {tier} tier', 'its namespaces need root')
+        return not os.geteuid()
+
+    def _cannot(self, name: str, reason: str) -> None:
+        _say(f'Cannot run {name}: {reason}')
+        if os.environ.get('CI') == 'true':
+            self._fail(name)
+        else:
+            self.counts['skipped'] += 1
+
+    def _fail(self, name: str, count: int = 1) -> None:
+        self.counts['failed'] += count
+        self.failures.append(name)
+
+    def _command(self, name: str, command: Sequence[str]) -> bool:
+        """Run a check. Only tests count as passed, but anything can fail."""
+        _say(name)
+        if failed := subprocess.run(command).returncode:
+            self._fail(name)
+        return not failed
+
+    def _stestr(
+        self,
+        folder: pathlib.Path,
+        prefix: Sequence[str] = (),
+        options: Sequence[str] = (),
+    ) -> None:
+        _say(str(folder))
+        totals: collections.Counter[str] = collections.Counter()
+        with (
+            tempfile.TemporaryDirectory() as results,
+            subprocess.Popen(
+                [
+                    *prefix,
+                    *('stestr', f'--repo-url={results}'),
+                    *(
+                        f'--test-path={folder}',
+                        'run',
+                        '--suppress-attachments',
+                    ),
+                    *options,
+                ],
+                stdout=subprocess.PIPE,
+                text=True,
+                errors='replace',
+            ) as run,
+        ):
+            for line in run.stdout or ():
+                print(line, end='', flush=True)
+                if total := re.fullmatch(r' - (\w+): (\d+)\n', line):
+                    totals[total[1]] = int(total[2])
+        self.counts.update(passed=totals['Passed'], skipped=totals['Skipped'])
+        if run.returncode or not totals['Passed']:
+            self._fail(str(folder), totals['Failed'] or 1)
+
+
+def _folders(tier: str) -> list[pathlib.Path]:
+    packages = pathlib.Path('tests', tier).glob('*/__init__.py')
+    return sorted(package.parent for package in packages)
+
+
+def _say(message: str) -> None:
+    print(f'\n==> {message}', flush=True)
+
+
+def main(stages: Sequence[str]) -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    os.environ['OUTFITTER_SANDBOX_DIR'] = STATE_DIR
+    checks = Checks()
+    times = []
+    for stage in stages or DEFAULT_STAGES:
+        began = time.monotonic()
+        getattr(checks, stage)()
+        times.append(f'{stage} {time.monotonic() - began:.0f} s')
+    _say(f'Time: {", ".join(times)}')
+    if checks.failures:
+        print(f'Failed: {", ".join(checks.failures)}')
+    counts = checks.counts
+    skipped = f', {counts["skipped"]} skipped' if counts['skipped'] else ''
+    print(f'{counts["passed"]} passed, {counts["failed"]} failed{skipped}')
+    return 1 if checks.failures else 0
+
+
+if __name__ == '__main__':
+    try:
+        sys.exit(main(sys.argv[1:]))
+    except KeyboardInterrupt:
+        sys.exit(130)
