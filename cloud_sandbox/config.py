@@ -2,6 +2,7 @@
 
 import configparser
 import dataclasses
+import io
 import pathlib
 import sys
 import sysconfig
@@ -12,8 +13,8 @@ from cloud_sandbox import catalog
 from cloud_sandbox import state
 
 TEMPLATES = pathlib.Path(__file__).with_name('templates')
-# These are parts of other files.
-_FRAGMENT_FOLDERS = ('include/', 'plugins/', 'stock/')
+# These are parts of other files, or for hosts that come later.
+_FRAGMENT_FOLDERS = ('include/', 'lab/', 'plugins/', 'stock/')
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Renderer:
 
     stock: bool
 
-    def render(self, name: str) -> str:
+    def render(self, name: str, **values: object) -> str:
         environment = jinja2.Environment(
             loader=jinja2.FileSystemLoader(TEMPLATES),
             undefined=jinja2.StrictUndefined,
@@ -38,6 +39,7 @@ class Renderer:
             python=sys.executable,
             root=state.INSIDE.root,
             stock=self.stock,
+            **values,
         )
 
     def write_all(self, target: pathlib.Path) -> None:
@@ -46,9 +48,9 @@ class Renderer:
                 path = target / name
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_text(self.render(name))
-        self._write_nova_paste(target / 'nova/api-paste.ini')
+        (target / 'nova/api-paste.ini').write_text(self.nova_paste())
 
-    def _write_nova_paste(self, path: pathlib.Path) -> None:
+    def nova_paste(self) -> str:
         """Edit Nova's own paste file as the manual tells operators to."""
         paste = configparser.RawConfigParser(delimiters='=:')
         paste.read_string((_packaged_etc() / 'nova/api-paste.ini').read_text())
@@ -61,8 +63,9 @@ class Renderer:
                 edits.read_string(self.render(name))
                 for section in edits.sections():
                     paste[section] = edits[section]
-        with path.open('w') as file:
-            paste.write(file)
+        text = io.StringIO()
+        paste.write(text)
+        return text.getvalue()
 
 
 def _packaged_etc() -> pathlib.Path:

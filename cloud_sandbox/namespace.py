@@ -62,10 +62,11 @@ def start(folder: state.State) -> None:
 def init_pid(folder: state.State) -> int | None:
     """Return the id of the sandbox's init, if it is still alive."""
     try:
-        pid, birth = folder.init_record.read_text().split(' ', 1)
+        number, birth = folder.init_record.read_text().split(' ', 1)
+        pid = int(number)
     except (FileNotFoundError, NotADirectoryError, ValueError):
         return None
-    return int(pid) if _birth(int(pid)) == birth else None
+    return pid if _birth(pid) == birth else None
 
 
 def _birth(pid: int) -> str | None:

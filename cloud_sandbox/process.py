@@ -1,11 +1,14 @@
 """Running short programs, and telling the user what is going on."""
 
+from collections.abc import Callable
 import os
 import pathlib
 import shlex
 import subprocess
 import sys
 import sysconfig
+import time
+from typing import TypeVar
 
 from cloud_sandbox import errors
 
@@ -20,6 +23,8 @@ SEARCH_PATH = os.pathsep.join(
 )
 _TIMEOUT = 600
 _TAIL_LINES = 25
+
+_T = TypeVar('_T')
 
 
 def progress(message: str) -> None:
@@ -53,3 +58,15 @@ def run(*command: str | pathlib.Path, cwd: pathlib.Path | None = None) -> str:
             f'{tail(result.stdout + result.stderr)}'
         )
     return result.stdout
+
+
+def wait_until(
+    condition: Callable[[], _T | None], what: str, timeout: float = 300
+) -> _T:
+    """Return the first true result of ``condition``."""
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        if time.monotonic() > deadline:
+            raise errors.SandboxError(f'Timed out waiting until {what}.')
+        time.sleep(0.2)
+    return result

@@ -8,20 +8,15 @@ from neutron.plugins.ml2.drivers.openvswitch.agent.openflow.native import (
 from neutron_lib.plugins.ml2 import ovs_constants
 
 from neutron_ovs_ext import errors
+from neutron_ovs_ext import names
 from neutron_ovs_ext import settings
-
-META_BRIDGE = 'br-meta'
-TAP = 'tap-meta'
-TO_META = 'patch-to-meta'
-TO_INT = 'patch-from-int'
-# The link that Neutron's own metadata_path makes.
-STOCK_TO_META = 'int-br-meta'
-STOCK_TO_INT = 'phy-br-meta'
 
 
 def meta_bridge(int_br: Any) -> Any:
     return ovs_bridge.OVSAgentBridge(
-        META_BRIDGE, os_ken_app=int_br._app, datapath_type=int_br.datapath_type
+        names.META_BRIDGE,
+        os_ken_app=int_br._app,
+        datapath_type=int_br.datapath_type,
     )
 
 
@@ -33,11 +28,11 @@ def ensure(
     meta_br.setup_controllers(conf)
     ovsdb = meta_br.ovsdb
     with ovsdb.transaction(check_error=True) as txn:
-        txn.add(ovsdb.del_port(STOCK_TO_META))
-        txn.add(ovsdb.del_port(STOCK_TO_INT))
+        txn.add(ovsdb.del_port(names.STOCK_TO_META))
+        txn.add(ovsdb.del_port(names.STOCK_TO_INT))
         for bridge, name, peer in (
-            (int_br, TO_META, TO_INT),
-            (meta_br, TO_INT, TO_META),
+            (int_br, names.TO_META, names.TO_INT),
+            (meta_br, names.TO_INT, names.TO_META),
         ):
             txn.add(ovsdb.add_port(bridge.br_name, name))
             txn.add(
@@ -51,21 +46,21 @@ def ensure(
         txn.add(
             ovsdb.db_set(
                 'Port',
-                TO_META,
+                names.TO_META,
                 vlan_mode='trunk',
                 trunks=[ovs_constants.DEAD_VLAN_TAG],
             )
         )
-        txn.add(ovsdb.add_port(META_BRIDGE, TAP))
+        txn.add(ovsdb.add_port(names.META_BRIDGE, names.TAP))
         txn.add(
             ovsdb.db_set(
                 'Interface',
-                TAP,
+                names.TAP,
                 type='internal',
                 mac=options.addresses.gateway.mac,
             )
         )
-        txn.add(ovsdb.db_set('Port', TAP, tag=options.vlan))
+        txn.add(ovsdb.db_set('Port', names.TAP, tag=options.vlan))
 
 
 def ofport(bridge: Any, name: str) -> int:

@@ -8,6 +8,7 @@ from neutron_ovs_ext import addresses
 from neutron_ovs_ext import bridges
 from neutron_ovs_ext import flows
 from neutron_ovs_ext import kernel
+from neutron_ovs_ext import names
 from neutron_ovs_ext import openflow
 from neutron_ovs_ext import records
 from neutron_ovs_ext import settings
@@ -33,9 +34,9 @@ class Datapath:
         bridges.ensure(self._int_br, self._meta_br, self._conf, self._options)
         kernel.configure_tap(self._options)
         self._net = self._options.topology(
-            to_meta=bridges.ofport(self._int_br, bridges.TO_META),
-            to_int=bridges.ofport(self._meta_br, bridges.TO_INT),
-            tap=bridges.ofport(self._meta_br, bridges.TAP),
+            to_meta=bridges.ofport(self._int_br, names.TO_META),
+            to_int=bridges.ofport(self._meta_br, names.TO_INT),
+            tap=bridges.ofport(self._meta_br, names.TAP),
         )
         self._rebuild_meta(served)
         self._rebuild_integration(served)

@@ -24,6 +24,7 @@ from neutron_ovs_ext import records
 METADATA_IPV4 = '169.254.169.254'
 METADATA_IPV6 = 'fe80::a9fe:a9fe'
 METADATA_PORT = 80
+_SOLICITED_NODE = 'ff02::1:fffe:a9fe'
 
 # Above the agent's own flows in br-int's first table, so before the firewall.
 PRIORITY = 210
@@ -288,7 +289,8 @@ def _solicitation(
         _set(eth_src=address.mac),
         _set(eth_dst=net.gateway.mac),
         _set(ipv6_src=address.ipv6),
-        _set(ipv6_dst=METADATA_IPV6),
+        # Only the answer to a multicast solicitation has the MAC address.
+        _set(ipv6_dst=_SOLICITED_NODE),
         _output(net.tap),
     )
 

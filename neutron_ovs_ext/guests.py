@@ -1,6 +1,6 @@
 """What is served: an instance's port, where it is plugged, and as whom."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 import dataclasses
 import ipaddress
 import re
@@ -54,8 +54,8 @@ class Identity:
         for text in (self.instance_id, self.project_id):
             if not _IDENTIFIER.fullmatch(text):
                 raise InvalidGuest(f'{text!r} is not a valid id')
-        if self.fixed_ip:
-            _parse_network(self.fixed_ip)
+        if self.fixed_ip != '':
+            _check(ipaddress.ip_address, self.fixed_ip)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,11 +66,11 @@ class Guest:
     neighbours: frozenset[Neighbour]
 
     def __post_init__(self) -> None:
-        for mac, network in (
-            *self.sources,
-            *(x[::-1] for x in self.neighbours),
-        ):
-            _parse_network(network)
+        for source in self.sources:
+            _check(ipaddress.ip_network, source.cidr)
+        for neighbour in self.neighbours:
+            _check(ipaddress.IPv4Address, neighbour.ipv4)
+        for mac in [x.mac for x in (*self.sources, *self.neighbours)]:
             if not _MAC.fullmatch(mac):
                 raise InvalidGuest(f'{mac!r} is not a MAC address')
 
@@ -112,7 +112,8 @@ def from_port(port: Any, neighbours: frozenset[Neighbour]) -> Guest:
             fixed_ip=str(fixed_ips[0]) if fixed_ips else '',
         ),
         sources=frozenset(
-            Source(x, str(_parse_network(str(ip)))) for x, ip in pairs
+            Source(x, str(ipaddress.ip_network(str(ip), strict=False)))
+            for x, ip in pairs
         ),
         neighbours=neighbours,
     )
@@ -132,10 +133,11 @@ def _mac(address: object) -> str:
     return str(netaddr.EUI(str(address), dialect=netaddr.mac_unix_expanded))
 
 
-def _parse_network(text: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network:
+def _check(parse: Callable[[str], object], text: str) -> None:
     try:
         if '%' not in text:  # ipaddress takes any text for an IPv6 scope.
-            return ipaddress.ip_network(text, strict=False)
+            parse(text)
+            return
     except ValueError:
         pass
-    raise InvalidGuest(f'{text!r} is not an IP address')
+    raise InvalidGuest(f'{text!r} is not a valid IP address')

@@ -9,9 +9,9 @@ from neutron_lib import exceptions
 from oslo_log import log as logging
 
 from neutron_ovs_ext import addresses
-from neutron_ovs_ext import bridges
 from neutron_ovs_ext import errors
 from neutron_ovs_ext import flows
+from neutron_ovs_ext import names
 from neutron_ovs_ext import settings
 
 LOG = logging.getLogger(__name__)
@@ -21,9 +21,9 @@ LOG = logging.getLogger(__name__)
 _NEXT_HOP = 'fe80::a9fe:1'
 
 
-def run_as_root(*command: str, stdin: str | None = None) -> None:
+def run_as_root(*command: str, stdin: str | None = None) -> str:
     try:
-        utils.execute(
+        output: str = utils.execute(
             list(command),
             process_input=stdin,
             run_as_root=True,
@@ -32,12 +32,13 @@ def run_as_root(*command: str, stdin: str | None = None) -> None:
         )
     except (exceptions.ProcessExecutionError, OSError) as exc:
         raise errors.MetadataError(f'{command[0]} failed: {exc}') from exc
+    return output
 
 
 def check_routes(network: ipaddress.IPv4Network) -> None:
     """Refuse a range that would take over some of the host's own traffic."""
     for route in _ip('route', 'show', 'table', 'all'):
-        if route['dst'] == 'default' or route.get('dev') == bridges.TAP:
+        if route['dst'] == 'default' or route.get('dev') == names.TAP:
             continue
         if network.overlaps(ipaddress.IPv4Network(route['dst'])):
             raise errors.MetadataError(
@@ -52,7 +53,7 @@ def configure_tap(options: settings.Settings) -> None:
     cidr = f'{gateway.ipv4}/{options.addresses.network.prefixlen}'
     present = {
         f'{address["local"]}/{address["prefixlen"]}'
-        for link in _ip('address', 'show', 'dev', bridges.TAP)
+        for link in _ip('address', 'show', 'dev', names.TAP)
         for address in link['addr_info']
     }
     commands = [
@@ -63,16 +64,16 @@ def configure_tap(options: settings.Settings) -> None:
     if 6 in options.ip_versions:
         # A hardened host has IPv6 off on every new interface.
         run_as_root(
-            'sysctl', '-w', f'net.ipv6.conf.{bridges.TAP}.disable_ipv6=0'
+            'sysctl', '-w', f'net.ipv6.conf.{names.TAP}.disable_ipv6=0'
         )
         commands += [
             f'address replace {flows.METADATA_IPV6}/64 nodad',
-            f'neighbour replace {_NEXT_HOP} lladdr {gateway.mac} nud permanent',
+            f'neighbour replace {_NEXT_HOP} lladdr {gateway.mac}',
             f'route replace {addresses.IPV6_RANGE} via {_NEXT_HOP}',
         ]
     run_as_root(
         *('ip', '-batch', '-'),
-        stdin=''.join(f'{x} dev {bridges.TAP}\n' for x in commands),
+        stdin=''.join(f'{x} dev {names.TAP}\n' for x in commands),
     )
 
 

@@ -4,11 +4,11 @@ import pathlib
 import threading
 from typing import Any
 
-from neutron_ovs_ext import bridges
 from neutron_ovs_ext import conf as our_conf
 from neutron_ovs_ext import datapath
 from neutron_ovs_ext import errors
 from neutron_ovs_ext import kernel
+from neutron_ovs_ext import names
 from neutron_ovs_ext import ownership
 from neutron_ovs_ext import ports
 from neutron_ovs_ext import reconciler
@@ -52,9 +52,9 @@ def _check_agent(conf: Any, agent_api: Any) -> None:
             'It replaces metadata_path. Remove one of the two from [agent] '
             'extensions.'
         )
-    if bridges.META_BRIDGE in agent_api.bridge_mappings.values():
+    if names.META_BRIDGE in agent_api.bridge_mappings.values():
         raise errors.MetadataError(
-            f'It manages {bridges.META_BRIDGE} itself. Remove that bridge '
+            f'It manages {names.META_BRIDGE} itself. Remove that bridge '
             f'from [ovs] bridge_mappings.'
         )
 

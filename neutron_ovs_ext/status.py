@@ -1,20 +1,23 @@
 """What is in place for each port, read from the switch and the proxy."""
 
-from collections.abc import Iterable, Iterator
+import collections
+from collections.abc import Iterator
 import dataclasses
 import re
 from typing import Any
 
 from neutron.agent.common import ovs_lib
 
-from neutron_ovs_ext import bridges
-from neutron_ovs_ext import errors
 from neutron_ovs_ext import flows
+from neutron_ovs_ext import kernel
+from neutron_ovs_ext import names
 from neutron_ovs_ext import records
 from neutron_ovs_ext import settings
 from neutron_ovs_ext import store
 from neutron_ovs_ext.proxy import config
 from neutron_ovs_ext.proxy import runtime
+
+_MAC = re.compile(r'\b(?:[0-9a-f]{2}:){5}[0-9a-f]{2}\b')
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,7 +36,7 @@ class PortStatus:
 def collect(int_br: Any, options: settings.Settings) -> Iterator[PortStatus]:
     entries = runtime.Runtime(options.folder).entries()
     integration = _Flows(int_br)
-    meta = _Flows(ovs_lib.OVSBridge(bridges.META_BRIDGE))
+    meta = _Flows(ovs_lib.OVSBridge(names.META_BRIDGE))
     # How many flows a port has does not depend on the ports' numbers.
     net = options.topology(to_meta=0, to_int=0, tap=0)
     for row in store.Store(int_br).rows():
@@ -58,41 +61,39 @@ def collect(int_br: Any, options: settings.Settings) -> Iterator[PortStatus]:
                 == len(set(flows.integration_flows(net, record)))
                 and meta.count(address.mac)
                 == len(flows.meta_flows(net, address, cookie=0))
-                and meta.count_shared() == len(flows.meta_defaults(net))
+                and meta.shared == len(flows.meta_defaults(net))
             ),
             proxy=wanted.items() <= entries.items(),
         )
 
 
 class _Flows:
-    """The extension's flows on a bridge, each as the set of its words."""
+    """The extension's flows on a bridge, by the ports and MACs they name."""
 
     def __init__(self, bridge: Any) -> None:
-        self._flows = [
-            set(re.findall(r'in_port=\d+|(?:\w\w:){5}\w\w', line))
-            for line in dump(bridge)
+        self._naming: dict[str, set[str]] = collections.defaultdict(set)
+        #: How many name no MAC address, and so serve every port.
+        self.shared = 0
+        for line in dump(bridge):
+            match = line.partition(' actions=')[0]
             # A learnt flow comes and goes.
-            if f' priority={flows.PRIORITY},' in line
-            and 'hard_timeout' not in line.partition('actions=')[0]
-        ]
+            if f' priority={flows.PRIORITY},' in match and (
+                'hard_timeout' not in match
+            ):
+                macs = _MAC.findall(line)
+                self.shared += not macs
+                for word in macs + re.findall(r'in_port=\d+', match):
+                    self._naming[word].add(line)
 
     def count(self, *words: str) -> int:
         """Count the flows that have any of the words."""
-        return sum(not x.isdisjoint(words) for x in self._flows)
-
-    def count_shared(self) -> int:
-        return sum(all(':' not in word for word in x) for x in self._flows)
+        return len(set().union(*(self._naming[word] for word in words)))
 
 
-def dump(bridge: Any) -> Iterable[str]:
+def dump(bridge: Any) -> list[str]:
     """Return a bridge's flows as text; none if there is no such bridge."""
     if not bridge.bridge_exists(bridge.br_name):
         return []
-    bridge.use_at_least_protocol('OpenFlow13')
-    text: str | None = bridge.run_ofctl('dump-flows', [])
-    if text is None:
-        raise errors.MetadataError(
-            f'The flows of {bridge.br_name} cannot be read. Is ovs-vswitchd '
-            f'running?'
-        )
-    return text.splitlines()
+    return kernel.run_as_root(
+        'ovs-ofctl', '--protocols=OpenFlow13', 'dump-flows', bridge.br_name
+    ).splitlines()

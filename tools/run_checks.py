@@ -148,6 +148,8 @@ def _say(message: str) -> None:
 def main(stages: Sequence[str]) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     os.environ['OUTFITTER_SANDBOX_DIR'] = STATE_DIR
+    # The services' libraries fill a screen with deprecations on import.
+    os.environ.setdefault('PYTHONWARNINGS', 'ignore')
     checks = Checks()
     times = []
     for stage in stages or DEFAULT_STAGES:

@@ -20,7 +20,6 @@ _TEMPLATES = {
     'CUSTOM_TOUR_VMX_ON': 'vmx-on.json',
     'CUSTOM_TOUR_SMT_OFF': 'smt-off.json',
 }
-_TIGHT = (',', ':')
 _WANTED = {'ProcVirtualization': 'Enabled', 'LogicalProc': 'Disabled'}
 
 
@@ -47,9 +46,10 @@ def chapter(tour: stage.Stage) -> None:
     tour.afterwards(f'{_NODE} unset {node} --instance-info traits')
     tour.afterwards(f'{_NODE} undeploy {node} --wait')
     tour.run(f'{_NODE} add trait {node} {traits}')
+    requested = json.dumps(list(_TEMPLATES), separators=(',', ':'))
     tour.run(
         f'{_NODE} set {node} --instance-info image_source={image} '
-        f"--instance-info traits='{json.dumps(list(_TEMPLATES), separators=_TIGHT)}'"
+        f"--instance-info traits='{requested}'"
     )
     tour.run(f'{_NODE} deploy {node} --wait')
     state = tour.run(f'{_NODE} show {node} -f value -c provision_state')

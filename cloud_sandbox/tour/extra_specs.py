@@ -1,4 +1,4 @@
-"""A misspelt extra spec is refused in strict mode, and stored in none."""
+"""A misspelt extra spec is refused in strict mode, and stored with "off"."""
 
 from cloud_sandbox.tour import stage
 

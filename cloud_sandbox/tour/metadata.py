@@ -5,6 +5,7 @@ import pathlib
 import re
 import shlex
 
+from cloud_sandbox import process
 from cloud_sandbox.tour import stage
 
 _USER_DATA = pathlib.Path(__file__).with_name('print-metadata.sh')
@@ -13,8 +14,8 @@ _OPENSTACK = 'openstack --os-cloud demo'
 
 def chapter(tour: stage.Stage) -> None:
     tour.say(
-        'This cloud has no metadata agent and no proxy in any router. The Open '
-        'vSwitch agent serves its own guests.'
+        'This cloud has no metadata agent and no proxy in any router. The '
+        'Open vSwitch agent serves its own guests.'
     )
     (agent,) = tour.data(
         'openstack network agent list --agent-type open-vswitch'
@@ -33,7 +34,7 @@ def chapter(tour: stage.Stage) -> None:
     volume = tour.run(
         f'{_OPENSTACK} volume create --size 1 tour-data -f value -c id'
     ).strip()
-    tour.wait_until(
+    process.wait_until(
         lambda: (
             tour.data(f'{_OPENSTACK} volume show {volume}')['status']
             != 'creating'
@@ -49,7 +50,7 @@ def chapter(tour: stage.Stage) -> None:
 
     tour.say('The guest prints what it was told, on its console.')
     console = f'{_OPENSTACK} console log show tour-guest'
-    tour.wait_until(
+    process.wait_until(
         lambda: 'tiny: ready' in tour.quietly(console), 'the guest has booted'
     )
     told = tour.run(f'{console} | grep ^metadata:')

@@ -1,6 +1,7 @@
 """A device is burned as it is claimed, and stays so after its server."""
 
 from cloud_sandbox import catalog
+from cloud_sandbox import process
 from cloud_sandbox.tour import stage
 
 _PROVIDER = 'openstack resource provider'
@@ -31,14 +32,15 @@ def chapter(tour: stage.Stage) -> None:
         f'--resource CUSTOM_NVME:reserved=0'
     )
     burns = tour.run(
-        f'outfitter-sandbox logs nova-compute-pci | grep {server} | grep -o "Burned.*"'
+        f'outfitter-sandbox logs nova-compute-pci | grep {server} | '
+        f'grep -o "Burned.*"'
     )
     tour.check(burns, "Outfitter's resource tracker burned the device")
 
     tour.say('The next tenant must not get it until it has been cleaned.')
     tour.run('openstack server delete --wait tour-nvme')
     inventory = f'{_PROVIDER} inventory list {provider}'
-    tour.wait_until(
+    process.wait_until(
         lambda: tour.data(inventory)[0]['used'] == 0, 'the device is free'
     )
     tour.run(f'{inventory} -c resource_class -c total -c reserved -c used')

@@ -2,5 +2,6 @@
 # User data for the tiny guest: prints its id, and its devices one a line.
 
 document=$(wget -q -O - http://169.254.169.254/openstack/latest/meta_data.json)
-echo "$document" | grep -o -e '"uuid": "[^"]*"' -e '{[^{}]*"tags"[^{}]*}' |
-    sed 's/^/metadata: /'
+for part in '"uuid": "[^"]*"' '{[^{}]*"tags"[^{}]*}'; do
+    echo "$document" | grep -o "$part" | sed 's/^/metadata: /'
+done

@@ -1,12 +1,10 @@
 """Running the tour's commands in view of the user."""
 
-from collections.abc import Callable
 import contextlib
 import json
 import shlex
 import subprocess
 import textwrap
-import time
 from typing import Any
 
 from cloud_sandbox import errors
@@ -55,13 +53,6 @@ class Stage(contextlib.ExitStack):
             capture_output=True,
             timeout=_TIMEOUT,
         )
-
-    def wait_until(self, condition: Callable[[], object], what: str) -> None:
-        deadline = time.monotonic() + _TIMEOUT
-        while not condition():
-            if time.monotonic() > deadline:
-                raise errors.SandboxError(f'Timed out waiting until {what}.')
-            time.sleep(1)
 
 
 def _shown(command: str) -> subprocess.CompletedProcess[str]:

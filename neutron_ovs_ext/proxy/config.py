@@ -12,10 +12,10 @@ import jinja2
 from oslo_utils import netutils
 
 from neutron_ovs_ext import addresses
-from neutron_ovs_ext import bridges
 from neutron_ovs_ext import errors
 from neutron_ovs_ext import flows
 from neutron_ovs_ext import guests
+from neutron_ovs_ext import names
 from neutron_ovs_ext import settings
 
 CONFIG = 'haproxy.cfg'
@@ -63,7 +63,7 @@ def files(options: settings.Settings) -> dict[str, str]:
     )
     config = template.render(
         gid=user.pw_gid,
-        interface=bridges.TAP,
+        interface=names.TAP,
         listen_addresses=[listeners[x] for x in options.ip_versions],
         map=MAP,
         nova_address=_endpoint(options.nova.host, options.nova.port),

@@ -41,7 +41,9 @@ class GuestScenario(manager.ScenarioTest):
             security_groups=[{'name': group['name']}],
             networks=[{'uuid': self.get_tenant_network()['id'], **nic}],
         )
-        address = self.create_floating_ip(server)['floating_ip_address']
+        (port,) = self.ports_client.list_ports(device_id=server['id'])['ports']
+        floating = self.create_floating_ip(server, port_id=port['id'])
+        address = floating['floating_ip_address']
         return server, self.get_remote_client(
             address, private_key=keypair['private_key'], server=server
         )

@@ -1,0 +1,52 @@
+"""Nova's API, conductor, scheduler and compute services, with Placement.
+
+Nova's own fixtures stand in for libvirt, Neutron, Cinder and Glance.
+"""
+
+import json
+import sys
+from unittest import mock
+
+import fixtures
+from nova import service
+import nova.conf
+from nova.tests.functional.libvirt import base
+
+from cloud_sandbox import config
+from nova_plugin import conf
+from nova_plugin.compute import cmd
+
+
+class NovaTestCase(base.ServersTestBase):
+    #: False runs stock Nova, to show the gap that a plugin closes.
+    PLUGINS = True
+    ADMIN_API = True
+    microversion = '2.100'
+
+    def _setup_services(self):
+        conf.register(nova.conf.CONF)
+        etc = self.useFixture(fixtures.TempDir())
+        with open(etc.join('api-paste.ini'), 'w') as file:
+            file.write(config.Renderer(not self.PLUGINS).nova_paste())
+        self.flags(api_paste_config=file.name, group='wsgi')
+        super()._setup_services()
+
+    def _setup_compute_service(self):
+        super()._setup_compute_service()
+        if self.PLUGINS:
+            cmd.register_driver()
+            self.addCleanup(sys.modules.pop, 'nova.virt.outfitter')
+            self.flags(compute_driver='outfitter.LibvirtDriver')
+            self.enterContext(
+                mock.patch.dict(
+                    service.SERVICE_MANAGERS, {'nova-compute': cmd.MANAGER}
+                )
+            )
+
+    def request(self, method, path, body=None, client=None, **headers):
+        return (client or self.api).api_request(
+            path,
+            method=method,
+            body=None if body is None else json.dumps(body),
+            headers={x.replace('_', '-'): y for x, y in headers.items()},
+        )

@@ -1,0 +1,50 @@
+"""What the tests that start processes share."""
+
+import contextlib
+import os
+import pathlib
+import shlex
+import shutil
+import subprocess
+import tempfile
+
+from cloud_sandbox import state
+
+
+def attempt(*command, timeout=600, **options):
+    """Run a command to its end, whatever its exit status."""
+    return subprocess.run(
+        list(map(str, command)),
+        capture_output=True,
+        text=True,
+        errors='replace',
+        timeout=timeout,
+        **options,
+    )
+
+
+def run(*command, **options):
+    """Return the output of a command that has to succeed."""
+    result = attempt(*command, **options)
+    if result.returncode:
+        raise AssertionError(
+            f'{shlex.join(result.args)} exited with {result.returncode}:\n'
+            f'{result.stdout[-5000:]}{result.stderr[-5000:]}'
+        )
+    return result.stdout
+
+
+@contextlib.contextmanager
+def spare_state():
+    """Yield the folder for another sandbox, with the shared one's cache."""
+    shared = os.environ.get('OUTFITTER_SANDBOX_DIR', state.DEFAULT_ROOT)
+    cache = state.State(pathlib.Path(shared)).cache
+    with tempfile.TemporaryDirectory(dir='/var/tmp') as name:
+        folder = state.State(pathlib.Path(name, 'a state'))
+        folder.create()
+        if cache.exists():
+            shutil.copytree(cache, folder.cache)
+        try:
+            yield folder
+        finally:
+            run('outfitter-sandbox', '--state-dir', folder.root, 'down')

@@ -1,0 +1,54 @@
+"""Outfitter as an operator installs it: away from the checkout."""
+
+import json
+import pathlib
+import sys
+import tempfile
+import unittest
+
+import tests
+from tests import helpers
+
+CONSTRAINTS = f'--constraint={tests.ROOT / "constraints.txt"}'
+
+
+class InstallTest(unittest.TestCase):
+    def setUp(self):
+        self.folder = pathlib.Path(
+            self.enterContext(tempfile.TemporaryDirectory(dir='/var/tmp'))
+        )
+        helpers.run(sys.executable, '-m', 'venv', self.folder / 'env')
+        self.pip = self.folder / 'env/bin/pip'
+
+    def wheel(self):
+        clone = self.folder / 'clone'
+        helpers.run('git', 'clone', tests.ROOT, clone)
+        helpers.run(self.pip, 'wheel', '--no-deps', clone, cwd=self.folder)
+        (wheel,) = self.folder.glob('outfitter-*.whl')
+        return wheel
+
+    def assert_demo_passes(self, *requirement):
+        helpers.run(self.pip, 'install', *requirement, timeout=1800)
+        with helpers.spare_state() as state:
+            tour = helpers.run(
+                self.folder / 'env/bin/outfitter-sandbox',
+                *('--state-dir', state.root, 'demo'),
+                cwd=self.folder,
+                timeout=1800,
+            )
+        self.assertIn('All 5 chapters passed.', tour)
+
+    def test_demo_passes_from_a_wheel_with_the_newest_dependencies(self):
+        self.assert_demo_passes(f'{self.wheel()}[sandbox]')
+
+    def test_demo_passes_from_a_git_url(self):
+        url = f'git+{tests.ROOT.as_uri()}'
+        self.assert_demo_passes(CONSTRAINTS, f'outfitter[sandbox] @ {url}')
+
+    def test_neutron_extra_brings_neither_nova_nor_ironic(self):
+        report = helpers.run(
+            *(self.pip, 'install', '--dry-run', '--quiet', '--report=-'),
+            *(CONSTRAINTS, f'{self.wheel()}[neutron]'),
+        )
+        names = {x['metadata']['name'] for x in json.loads(report)['install']}
+        self.assertEqual({'neutron'}, names & {'ironic', 'neutron', 'nova'})

@@ -1,0 +1,57 @@
+"""A relay in front of the real Nova, which notes what the proxy sends."""
+
+import collections
+import contextlib
+import http.client
+import http.server
+import threading
+
+NOVA = ('127.0.0.1', 8775)
+
+Request = collections.namedtuple('Request', 'path headers peer')
+
+
+class Relay(http.server.ThreadingHTTPServer):
+    request_queue_size = 128
+
+    def __init__(self, address, tls=None):
+        super().__init__((address, 0), _Handler)
+        self.requests = []
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def server_bind(self):
+        # The base class would ask DNS for its own name.
+        self.socket.bind(self.server_address)
+        self.server_port = self.socket.getsockname()[1]
+
+    def __exit__(self, *error):
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, request, client_address):
+        """The tests cut connections off, and judge by what a guest gets."""
+
+
+class _Handler(http.server.BaseHTTPRequestHandler):
+    protocol_version = 'HTTP/1.1'
+
+    def do_GET(self):
+        self.server.requests.append(
+            Request(self.path, self.headers, self.client_address)
+        )
+        body = self.rfile.read(int(self.headers.get('Content-Length', 0)))
+        with contextlib.closing(http.client.HTTPConnection(*NOVA)) as nova:
+            nova.request(self.command, self.path, body, self.headers)
+            answer = nova.getresponse()
+            body = answer.read()
+        self.send_response(answer.status)
+        self.send_header('Content-Length', len(body))
+        self.end_headers()
+        self.wfile.write(body)
+
+    do_POST = do_GET
+
+    def log_message(self, *args):
+        pass

@@ -1,0 +1,190 @@
+"""What the proxy lets through, and what it keeps to itself."""
+
+import http.client
+import os
+import signal
+import socket
+import stat
+
+import psutil
+
+from cloud_sandbox import process
+from cloud_sandbox.lab import guest as lab_guest
+from cloud_sandbox.lab import netns
+from tests.system.neutron_ovs_ext import base
+
+META_GATEWAY = '240.0.0.1'
+
+
+class ProxyTest(base.HostTestCase):
+    def ask_from_the_host(self, address, port, path):
+        connection = http.client.HTTPConnection(address, port, timeout=10)
+        self.addCleanup(connection.close)
+        with netns.entered(self.host.name):
+            connection.connect()
+        return lab_guest.ask(connection, path)
+
+    def test_guests_own_identity_and_forwarding_headers_are_dropped(self):
+        guest = self.boot(ips=['10.1.0.5'])
+        names = (
+            'Forwarded',
+            'X-Forwarded-For',
+            'X-Forwarded-Host',
+            'X-Instance-ID',
+            'X-Instance-ID-Signature',
+            'X-Metadata-Provider',
+            'X-Metadata-Provider-Signature',
+            'X-Tenant-ID',
+            'X_Instance_ID',
+            'x-instance-id',
+        )
+
+        self.assert_served(guest, headers=dict.fromkeys(names, 'forged'))
+
+        headers = self.relay.requests[-1].headers
+        self.assertNotIn('forged', str(headers))
+        self.assertEqual(['10.1.0.5'], headers.get_all('X-Forwarded-For'))
+
+    def test_guest_can_post_its_password(self):
+        connection = self.boot(3).connect()
+        self.addCleanup(connection.close)
+
+        connection.request('POST', '/openstack/latest/password', 'sealed')
+
+        self.assertEqual(200, connection.getresponse().status)
+        self.assertEqual(
+            'sealed', base.cloud().compute.get_server_password(self.servers[3])
+        )
+
+    def test_connections_to_nova_are_reused_between_guests(self):
+        guests = [self.boot(0), self.boot(1)]
+        self.relay.requests.clear()
+
+        for guest in guests * 10:
+            self.assert_served(guest)
+
+        self.assertLess(len({x.peer for x in self.relay.requests}), 5)
+
+    def test_unknown_source_is_refused(self):
+        refusal = self.ask_from_the_host(META_GATEWAY, 80, lab_guest.PATH)
+        self.assertEqual(403, refusal.status)
+
+    def test_proxy_is_unprivileged_and_listens_on_tap_meta_only(self):
+        proxy = psutil.Process(self.proxy_pid())
+        listening = self.host.run('ss', '-Hltnp').splitlines()
+
+        self.assertEqual('nobody', proxy.username())
+        self.assertEqual(
+            {f'{META_GATEWAY}%tap-meta:80', f'[{base.V6}]%tap-meta:80'},
+            {x.split()[3] for x in listening if 'haproxy' in x},
+        )
+
+    def test_signatures_are_in_files_that_only_the_agent_can_read(self):
+        self.boot()
+        self.start_agent()
+        signature = self.relay.requests[-1].headers['X-Instance-ID-Signature']
+
+        holders = self.host.run(
+            'grep', '-rlF', signature, self.host.state, self.host.folder
+        ).split()
+
+        self.assertEqual([str(self.proxy_folder / 'guests.map')], holders)
+        for path in (*holders, self.proxy_folder / 'haproxy.sock'):
+            self.assertEqual(0o600, stat.S_IMODE(os.stat(path).st_mode))
+
+    def test_guest_gets_no_statistics_and_reaches_nothing_else(self):
+        guest = self.boot(is_port_security_enabled=False)
+        with netns.entered(self.host.name):
+            self.enterContext(
+                socket.create_server(
+                    ('::', 8000), family=socket.AF_INET6, dualstack_ipv6=True
+                )
+            )
+        for address in (META_GATEWAY, self.host.address):
+            guest.run('ip', 'route', 'add', address, 'via', base.V4)
+
+        for path in ('/admin/stats', '/metrics'):
+            self.assertEqual(404, guest.get(path).status)
+            self.assertEqual(path, self.relay.requests[-1].path)
+        for address, port in (
+            (base.V4, 8000),
+            (base.V6, 8000),
+            (META_GATEWAY, 80),
+            (META_GATEWAY, 8000),
+            (self.host.address, 8000),
+        ):
+            with self.assertRaises(TimeoutError, msg=address):
+                guest.connect(address, port, timeout=1)
+
+    def test_killed_proxy_comes_back_with_every_entry(self):
+        guest = self.boot()
+        os.kill(self.proxy_pid(), signal.SIGKILL)
+        self.await_answer(guest)
+        self.assertIn('The metadata proxy died', self.host.log())
+
+    def test_changed_secret_and_nova_address_drop_no_request(self):
+        guest = self.boot()
+        self.start_agent(METADATA={'metadata_proxy_shared_secret': 'stale'})
+        self.assertEqual(403, base.told(guest))
+        other = self.enterContext(base.relay.Relay(self.host.peer))
+
+        with self.asking(guest) as answers:
+            self.start_agent(
+                METADATA={'nova_metadata_port': other.server_port}
+            )
+
+        self.assertEqual({403, guest.port.device_id}, set(answers))
+        self.assertEqual(guest.port.device_id, answers[-1])
+        self.assertTrue(other.requests)
+
+    def test_limits_hold_for_one_guest_and_spare_the_next(self):
+        greedy, bystander = self.boot(0), self.boot(1)
+        self.start_agent(
+            metadata_rate_limiting={
+                'rate_limit_enabled': True,
+                'ip_versions': '4,6',
+                'base_window_duration': 600,
+                'base_query_rate_limit': 4,
+            },
+            outfitter={
+                'metadata_connections_per_guest': 2,
+                'metadata_prometheus_port': 9101,
+            },
+        )
+
+        self.assertEqual(
+            [greedy.port.device_id] * 4 + [429] * 2,
+            [base.told(greedy, x) for x in (base.V4, base.V6) * 3],
+        )
+        held = [greedy.connect(x) for x in (base.V4, base.V6)]
+        process.wait_until(lambda: greedy.get() is None, 'it is capped', 10)
+        self.assert_served(bystander)
+        for connection in held:
+            connection.close()
+        process.wait_until(greedy.get, 'the cap is lifted', 10)
+
+        metrics = self.ask_from_the_host('127.0.0.1', 9101, '/metrics').body
+        self.assertIn(
+            'haproxy_frontend_http_requests_total{proxy="guests"}', metrics
+        )
+
+    def test_address_given_to_another_port_never_has_the_former_identity(self):
+        self.start_agent(METADATA={'provider_cidr': '100.100.0.0/30'})
+        first = self.boot(0, ['10.1.0.5'])
+        self.network = self.new_network()
+        second = self.plug(self.new_port(1, ['10.1.0.5']))
+        process.wait_until(
+            lambda: 'ERROR' in self.log_line(second.port.id, 'are in use'),
+            'the full range is logged',
+        )
+        self.assert_silent(second)
+        self.assert_served(first)
+        self.addCleanup(first.connect(source=('10.1.0.5', 40000)).close)
+
+        with self.asking(second, timeout=1) as answers:
+            lab_guest.unplug([first])
+            self.await_answer(second)
+
+        self.assertLessEqual(set(answers), {None, second.port.device_id})
+        self.assert_served(second, source=('10.1.0.5', 40000))
+        self.assertEqual('100.100.0.2', self.stored(second))

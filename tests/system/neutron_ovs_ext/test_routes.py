@@ -1,0 +1,75 @@
+"""The ways in which a guest finds the metadata address."""
+
+from cloud_sandbox import process
+from tests.system.neutron_ovs_ext import base
+
+
+class RoutesTest(base.HostTestCase):
+    def route_by(self, guest, next_hop):
+        guest.run('ip', 'route', 'replace', base.V4, 'via', next_hop)
+
+    def test_on_link_over_both_ip_versions_with_no_security_group(self):
+        guest = self.boot(security_group_ids=[])
+        self.assert_served(guest, base.V4)
+        self.assert_served(guest, base.V6)
+
+    def test_by_a_gateway_that_answers_for_itself(self):
+        guest = self.boot()
+        self.route_by(guest, base.GATEWAY)
+        self.assert_silent(guest)
+        self.assertNotIn(
+            'lladdr', guest.run('ip', 'neigh', 'show', base.GATEWAY)
+        )
+
+        gateway = self.new_port(
+            ips=[base.GATEWAY], device_id='', device_owner='lab:gateway'
+        )
+        self.plug(gateway)
+
+        self.await_answer(guest)
+        self.assertIn(
+            gateway.mac_address, guest.run('ip', 'neigh', 'show', base.GATEWAY)
+        )
+
+    def test_neighbour_discovery_for_a_gateway_is_not_answered(self):
+        guest = self.boot()
+        self.assert_served(guest, base.V6)
+        self.assert_silent(guest, 'fd00:1::')
+        self.assertNotIn(
+            'lladdr', guest.run('ip', 'neigh', 'show', 'fd00:1::')
+        )
+
+    def test_by_a_dhcp_port_that_no_agent_runs_for_as_long_as_it_exists(self):
+        guest = self.boot(ips=['10.1.0.9'])
+        self.route_by(guest, '10.1.0.2')
+
+        dhcp = self.new_port(
+            ips=['10.1.0.2'], device_id='gone', device_owner='network:dhcp'
+        )
+        self.await_answer(guest)
+
+        self.neutron.delete_port(dhcp)
+        process.wait_until(
+            lambda: '=10.1.0.2,' not in str(self.traces()), 'it is forgotten'
+        )
+        guest.run('ip', 'neigh', 'flush', 'all')
+        self.assert_silent(guest)
+
+    def test_dhcp_extension_still_gives_a_lease(self):
+        guest = self.boot(ips=['10.1.0.9'])
+        self.await_active(guest.port)
+        lease = guest.run(
+            'sh', '-c', 'busybox udhcpc -nqf -t 20 -T 1 -s /bin/true 2>&1'
+        )
+        self.assertIn('lease of 10.1.0.9 obtained', lease)
+
+    def test_ipv6_only_guests_with_one_made_up_link_local_address(self):
+        self.network = self.new_network(['fd00:2::/64'])
+        guests = [self.boot(0), self.boot(1)]
+        for guest in guests:
+            guest.run('ip', 'address', 'flush', 'eth0')
+            guest.run('ip', 'address', 'add', 'fe80::1234/64', 'dev', 'eth0')
+            guest.run('ip', 'neigh', 'flush', 'all')
+
+        for guest in guests:
+            self.assert_served(guest, base.V6, source=('::', 40000))

@@ -1,0 +1,71 @@
+import difflib
+import pathlib
+import re
+import tempfile
+import unittest
+
+from cloud_sandbox import config
+from cloud_sandbox import probes
+import tests
+
+SNIPPETS = sorted((config.TEMPLATES / 'plugins').iterdir())
+
+
+def rendered(stock):
+    with tempfile.TemporaryDirectory() as name:
+        config.Renderer(stock).write_all(pathlib.Path(name))
+        return {
+            str(path.relative_to(name)): path.read_text().splitlines()
+            for path in pathlib.Path(name).rglob('*')
+            if path.is_file()
+        }
+
+
+def is_setting(line):
+    return bool(re.match(r'[\w.]+ = ', line))
+
+
+class ConfigTest(unittest.TestCase):
+    def test_plugins_are_enabled_by_the_snippets_and_the_command_alone(self):
+        stock, ours = rendered(stock=True), rendered(stock=False)
+        del ours['tempest/tempest.conf']
+        added = {
+            line[1:]
+            for name in ours
+            for line in difflib.unified_diff(stock[name], ours[name])
+            if line[0] == '+' and is_setting(line[1:])
+        }
+        commands = {x for x in added if x.startswith('command = ')}
+        self.assertEqual(
+            {
+                line
+                for snippet in SNIPPETS
+                for line in snippet.read_text().splitlines()
+                if is_setting(line)
+            },
+            added - commands,
+        )
+        self.assertEqual(
+            [True, True], ['outfitter-nova-compute' in x for x in commands]
+        )
+
+    def test_manual_shows_every_snippet(self):
+        pages = (tests.ROOT / 'doc/source').rglob('*.rst')
+        shown = re.findall(
+            r'literalinclude:: \S+/templates/plugins/(\S+)',
+            ''.join(page.read_text() for page in pages),
+        )
+        self.assertEqual({x.name for x in SNIPPETS}, set(shown))
+
+    def test_stock_cloud_loads_no_plugin(self):
+        lines = [x for text in rendered(stock=True).values() for x in text]
+        self.assertIn('extensions = dhcp,metadata_path', lines)
+        self.assertEqual(
+            [],
+            [x for x in lines if re.search(r'[=:,] ?outfitter[-.#]?', x)],
+        )
+
+    def test_every_service_has_a_probe(self):
+        text = config.Renderer(stock=False).render('system/supervisord.conf')
+        programs = re.findall(r'^\[program:(.+)\]$', text, re.MULTILINE)
+        self.assertCountEqual(programs, probes.PROBES)
