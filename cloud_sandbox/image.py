@@ -1,4 +1,4 @@
-"""The guest image: Debian's kernel, and busybox in its initial ramdisk."""
+"""Debian's kernel, with busybox ramdisks for the guest and for the lab."""
 
 import gzip
 import pathlib
@@ -15,8 +15,10 @@ from cloud_sandbox import state
 FOLDER = 'image'
 KERNEL = 'kernel'
 RAMDISK = 'ramdisk'
+LAB_RAMDISK = 'lab-ramdisk'
 
-_GUEST_FILES = pathlib.Path(__file__).with_name('guest')
+_HERE = pathlib.Path(__file__).parent
+_RAMDISKS = {RAMDISK: _HERE / 'guest', LAB_RAMDISK: _HERE / 'lab/ramdisk'}
 _HOST_PROGRAMS = ('busybox', 'dropbear', 'blkid')
 _KERNEL_PACKAGE = 'linux-image-amd64'
 
@@ -26,7 +28,9 @@ def ensure(folder: state.State) -> None:
 
     This downloads the kernel, so it runs outside the sandbox's network.
     """
-    sources = [pathlib.Path(__file__), *sorted(_GUEST_FILES.rglob('*'))]
+    sources = [pathlib.Path(__file__)]
+    for files in _RAMDISKS.values():
+        sources += sorted(files.rglob('*'))
     entry = cache.Entry(
         folder.cache, FOLDER, (x.read_bytes() for x in sources if x.is_file())
     )
@@ -39,15 +43,16 @@ def _build(target: pathlib.Path) -> None:
     with tempfile.TemporaryDirectory(dir=target) as name:
         work = pathlib.Path(name)
         package = _unpack_kernel(work)
-        root = work / 'root'
-        shutil.copytree(_GUEST_FILES, root)
-        for path in root.rglob('*'):
-            path.chmod(0o755)  # A wheel does not keep the scripts' modes.
-        _add_modules(package, root)
-        for program in _HOST_PROGRAMS:
-            _add_program(program, root)
         shutil.copy(next(package.glob('boot/vmlinuz-*')), target / KERNEL)
-        (target / RAMDISK).write_bytes(_archive(root))
+        for ramdisk, files in _RAMDISKS.items():
+            root = work / ramdisk
+            shutil.copytree(files, root)
+            for path in root.rglob('*'):
+                path.chmod(0o755)  # A wheel does not keep the scripts' modes.
+            _add_modules(package, root)
+            for program in _HOST_PROGRAMS:
+                _add_program(program, root)
+            (target / ramdisk).write_bytes(_archive(root))
 
 
 def _unpack_kernel(work: pathlib.Path) -> pathlib.Path:
@@ -74,7 +79,8 @@ def _unpack_kernel(work: pathlib.Path) -> pathlib.Path:
 def _add_modules(package: pathlib.Path, root: pathlib.Path) -> None:
     """Copy the modules that the guest loads, and those that they need."""
     release = next(package.glob('lib/modules/*')).name
-    process.run('depmod', '--basedir', package, release)
+    if not (package / 'lib/modules' / release / 'modules.dep').exists():
+        process.run('depmod', '--basedir', package, release)
     wanted = [
         line.split()[0]
         for line in (root / 'etc/modules').read_text().splitlines()

@@ -70,7 +70,7 @@ class Guest:
             _check(ipaddress.ip_network, source.cidr)
         for neighbour in self.neighbours:
             _check(ipaddress.IPv4Address, neighbour.ipv4)
-        for mac in [x.mac for x in (*self.sources, *self.neighbours)]:
+        for mac in [x.mac for x in self.sources | self.neighbours]:
             if not _MAC.fullmatch(mac):
                 raise InvalidGuest(f'{mac!r} is not a MAC address')
 

@@ -19,7 +19,7 @@ import time
 
 DEFAULT_STAGES = ('lint', 'docs', 'unit', 'functional', 'system')
 # These tests start sandboxes themselves, so they run outside the shared one.
-OUTSIDE = 'cloud_sandbox'
+OUTSIDE = ('cloud_sandbox', 'project')
 # Apart from the default folder, so that a sandbox in use is left alone.
 STATE_DIR = '/var/lib/outfitter-sandbox-tests'
 SPHINX = ('sphinx-build', '-q', '-W', '--keep-going', '-b', 'html')
@@ -55,20 +55,24 @@ class Checks:
             self._stestr(folder)
 
     def system(self) -> None:
-        with self._sandbox('system') as started:
-            for folder in _folders('system') if started else ():
-                inside = ['outfitter-sandbox', 'run', '--']
-                prefix = [] if folder.name == OUTSIDE else inside
-                self._stestr(folder, prefix, ['--serial'])
+        self._with_sandbox('system')
 
     def slow(self) -> None:
-        if self._have_root('slow'):
-            for folder in _folders('slow'):
-                self._stestr(folder, options=['--serial'])
+        self._with_sandbox('slow')
+
+    def _with_sandbox(self, tier: str) -> None:
+        inside = ['outfitter-sandbox', 'run', '--']
+        with self._sandbox(tier) as started:
+            for folder in _folders(tier) if started else ():
+                if folder.name in OUTSIDE:
+                    self._stestr(folder, options=['--serial'])
+                else:
+                    self._stestr(folder, inside, ['--concurrency=2'])
 
     @contextlib.contextmanager
     def _sandbox(self, tier: str) -> Iterator[bool]:
-        if not self._have_root(tier):
+        if os.geteuid():
+            self._cannot(f'the {tier} tier', 'its namespaces need root')
             yield False
             return
         down = ['outfitter-sandbox', 'down']
@@ -77,11 +81,6 @@ class Checks:
             yield self._command('sandbox', ['outfitter-sandbox', 'up'])
         finally:
             subprocess.run(down)
-
-    def _have_root(self, tier: str) -> bool:
-        if os.geteuid():
-            self._cannot(f'the {tier} tier', 'its namespaces need root')
-        return not os.geteuid()
 
     def _cannot(self, name: str, reason: str) -> None:
         _say(f'Cannot run {name}: {reason}')
@@ -115,6 +114,7 @@ class Checks:
                 [
                     *prefix,
                     *('stestr', f'--repo-url={results}'),
+                    '--parallel-class',
                     *(
                         f'--test-path={folder}',
                         'run',

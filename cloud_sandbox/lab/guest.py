@@ -6,6 +6,7 @@ import http.client
 import socket
 from typing import Any, NamedTuple
 
+from cloud_sandbox import process
 from cloud_sandbox.lab import host as lab_host
 from cloud_sandbox.lab import netns
 
@@ -13,13 +14,10 @@ METADATA = {4: '169.254.169.254', 6: 'fe80::a9fe:a9fe'}
 PATH = '/openstack/latest/meta_data.json'
 
 # The userspace datapath does not finish offloaded checksums.
-_CREATE = """
-ip netns add "$0"
-ip link add "$0" up type veth peer name eth0 address "$1" netns "$0"
-shift
-ip netns exec "$0" sysctl -q net.ipv6.conf.eth0.accept_dad=0
-ip netns exec "$0" ethtool --offload eth0 tx off
-printf '%s\\n' 'link set eth0 up' "$@" | ip -netns "$0" -batch -
+_CONFIGURE = """
+sysctl -q net.ipv6.conf.eth0.accept_dad=0
+ethtool --offload eth0 tx off
+printf '%s\\n' "$@" | ip -batch -
 """
 
 
@@ -36,20 +34,29 @@ class Guest:
         self.port = port
         self.name = f'{host.name[-3:]}-{port.id[:11]}'
         self.addresses = [x['ip_address'] for x in port.fixed_ips]
-        commands = [
-            f'address add {x}/{64 if ":" in x else 16} dev eth0'
-            for x in self.addresses
-        ]
-        commands.append(f'route add {METADATA[4]} dev eth0')
-        host.run('sh', '-ec', _CREATE, self.name, port.mac_address, *commands)
+        self._made = host.enter_context(contextlib.ExitStack())
+        process.run('ip', 'netns', 'add', self.name)
+        self._made.callback(process.run, 'ip', 'netns', 'delete', self.name)
+        host.connect(self.name)
+        self._made.callback(host.disconnect, self.name)
+        self.run(
+            *('sh', '-ec', _CONFIGURE, 'sh'),
+            f'link set eth0 address {port.mac_address} up',
+            *(
+                f'address add {x}/{64 if ":" in x else 16} dev eth0'
+                for x in self.addresses
+            ),
+            f'route add {METADATA[4]} dev eth0',
+        )
 
     def close(self) -> None:
         unplug([self])
-        self.host.run('ip', 'link', 'delete', self.name)
-        self.host.run('ip', 'netns', 'delete', self.name)
+        self._made.close()
 
     def run(self, *command: str) -> str:
-        return self.host.run('ip', 'netns', 'exec', self.name, *command)
+        return process.run(
+            'nsenter', f'--net=/run/netns/{self.name}', *command
+        )
 
     def connect(
         self,

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 import configparser
 import contextlib
-import secrets
+import ipaddress
 from typing import Any, Self
 
 from cloud_sandbox import config
@@ -16,6 +16,7 @@ AGENT = 'neutron-openvswitch-agent'
 # Options, by section.
 Settings = Mapping[str, Mapping[str, object]]
 
+_LINKS = ipaddress.IPv4Network('198.18.0.0/16')
 _SCHEMA = '/usr/share/openvswitch/vswitch.ovsschema'
 _LAUNCH = 'log=$1; shift; setsid "$@" </dev/null >>"$log" 2>&1 & echo $!'
 
@@ -25,21 +26,26 @@ class Host(contextlib.ExitStack):
 
     datapath = 'netdev'
 
-    def __init__(self, cloud: Any, number: int) -> None:
+    def __init__(self, cloud: Any) -> None:
         super().__init__()
         self.cloud = cloud
-        self.name = f'lab-{secrets.token_hex(3)}'
+        # Other processes make hosts too, and a host's folder outlives it.
+        for number in range(_LINKS.num_addresses // 4):
+            with contextlib.suppress(FileExistsError):
+                #: Holds the host's settings and logs.
+                self.folder = state.INSIDE.logs / f'lab-{number:04x}'
+                self.folder.mkdir()
+                break
+        self.name = self.folder.name
         #: The host's address, and the sandbox's as the host sees it.
-        self.address, self.peer = f'198.18.{number}.2', f'198.18.{number}.1'
-        #: Settings and logs, and what the host's programs keep.
-        self.folder = state.INSIDE.logs / self.name
+        self.address = str(_LINKS[4 * number + 2])
+        self.peer = str(_LINKS[4 * number + 1])
         self.state = state.INSIDE.data / self.name
         self.pids: dict[str, str] = {}
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(self.close)
-            self.folder.mkdir()
             self.callback(self._deregister)
             self._boot()
             self.run('mkdir', '-p', self.state)
@@ -59,6 +65,16 @@ class Host(contextlib.ExitStack):
             *('nsenter', f'--net=/run/netns/{self.name}'),
             *('env', f'OVS_RUNDIR={self.state}', *map(str, command)),
         )
+
+    def connect(self, name: str) -> None:
+        """Make a link of this name, to ``eth0`` in the namespace of it."""
+        self.run(
+            *('ip', 'link', 'add', name, 'up', 'type', 'veth'),
+            *('peer', 'name', 'eth0', 'netns', name),
+        )
+
+    def disconnect(self, name: str) -> None:
+        self.run('ip', 'link', 'delete', name)
 
     def spawn(
         self, name: str, *arguments: object, by: Sequence[str] = ()
@@ -133,19 +149,21 @@ class Host(contextlib.ExitStack):
         self.callback(self._kill_everything)
         process.run(
             *('ip', 'link', 'add', self.name, 'type', 'veth'),
-            *('peer', 'name', 'uplink', 'netns', self.name),
+            *('peer', 'name', 'sandbox', 'netns', self.name),
         )
         self.callback(process.run, 'ip', 'link', 'delete', self.name)
         self._link_up()
+        self.run(
+            'ip', 'address', 'add', f'{self.address}/30', 'dev', 'sandbox'
+        )
+        for link in ('lo', 'sandbox'):
+            self.run('ip', 'link', 'set', link, 'up')
 
     def _link_up(self) -> None:
         process.run(
             'ip', 'address', 'add', f'{self.peer}/30', 'dev', self.name
         )
         process.run('ip', 'link', 'set', self.name, 'up')
-        self.run('ip', 'address', 'add', f'{self.address}/30', 'dev', 'uplink')
-        for link in ('lo', 'uplink'):
-            self.run('ip', 'link', 'set', link, 'up')
 
     def _kill_everything(self) -> None:
         while pids := process.run('ip', 'netns', 'pids', self.name).split():

@@ -10,13 +10,13 @@ import functools
 import json
 import threading
 import unittest
+import uuid
 
 import openstack
 
 from cloud_sandbox import process
 from cloud_sandbox.lab import guest as lab_guest
 from cloud_sandbox.lab import host as lab_host
-from neutron_ovs_ext.proxy import runtime
 from tests.system.neutron_ovs_ext import relay
 
 V4, V6 = lab_guest.METADATA[4], lab_guest.METADATA[6]
@@ -34,7 +34,9 @@ def cloud():
 def servers():
     """Return servers that Nova knows. No host has room for them."""
     nova = cloud().compute
-    flavor = nova.create_flavor(name='lab', ram=1, vcpus=1, disk=10**6)
+    flavor = nova.create_flavor(
+        name=str(uuid.uuid4()), ram=1, vcpus=1, disk=10**6
+    )
     try:
         made = [
             nova.create_server(
@@ -69,7 +71,7 @@ class HostTestCase(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
         cls.neutron = cloud().network
-        cls.host = cls.enterClassContext(cls.HOST(cloud(), 1))
+        cls.host = cls.enterClassContext(cls.HOST(cloud()))
         cls.relay = cls.enterClassContext(relay.Relay(cls.host.peer))
         cls.start_agent()
         cls.servers = servers()
@@ -231,4 +233,8 @@ class HostTestCase(unittest.TestCase):
             ).splitlines()
             if 'priority=210,' in line and 'fa:16:' in line
         }
-        return flows | set(runtime.Runtime(self.proxy_folder).entries())
+        entries = self.host.run(
+            *('sh', '-c', 'echo show map guests.map | socat - "$0"'),
+            self.proxy_folder / 'haproxy.sock',
+        )
+        return flows | set(entries.split()[1::3])

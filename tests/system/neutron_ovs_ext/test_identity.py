@@ -181,7 +181,7 @@ class LifeOfAPortTest(base.HostTestCase):
         process.wait_until(lambda: self.traces() == before, 'all is gone', 60)
 
     def test_port_that_moves_is_served_by_its_new_host_alone(self):
-        other = self.enterContext(lab_host.Host(base.cloud(), 2))
+        other = self.enterContext(lab_host.Host(base.cloud()))
         relay = self.enterContext(base.relay.Relay(other.peer))
         other.start_agent(
             {'METADATA': {'nova_metadata_port': relay.server_port}}

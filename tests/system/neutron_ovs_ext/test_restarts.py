@@ -74,7 +74,7 @@ class RestartTest(base.HostTestCase):
         for cause, sections, by in (
             ('too small', {'METADATA': {'provider_cidr': '10.0.0.0/31'}}, ()),
             (
-                "overlaps this host's route to 198.18.1.0/30",
+                "overlaps this host's route to 198.18.",
                 {'METADATA': {'provider_cidr': '198.18.0.0/16'}},
                 (),
             ),

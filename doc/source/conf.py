@@ -1,0 +1,9 @@
+"""Sphinx's settings for the manual."""
+
+project = 'Outfitter'
+copyright = 'Outfitter contributors'
+extensions = ['openstackdocstheme', 'oslo_config.sphinxext']
+html_theme = 'openstackdocs'
+html_theme_options = {'display_badge': False, 'sidebar_mode': 'toctree'}
+openstackdocs_auto_name = False
+highlight_language = 'console'

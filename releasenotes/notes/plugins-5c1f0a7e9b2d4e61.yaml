@@ -1,0 +1,20 @@
+---
+prelude: >
+  Outfitter extends OpenStack 2026.2: nova 34, neutron 29 and ironic 39.
+features:
+  - |
+    The Open vSwitch agent extension ``distributed_metadata`` serves each
+    guest's metadata from its own host, over IPv4 and IPv6.
+  - |
+    Nova refuses a device tag that another NIC, or another disk, of the server
+    has.
+  - |
+    ``os-extra_specs`` takes ``?validation=strict|permissive|off``, and
+    ``openstack flavor set`` takes ``--validation``.
+  - |
+    ``outfitter-nova-compute`` claims only the one-time-use device that
+    Placement allocated, and reserves it before the guest can touch it.
+  - |
+    Ironic's conductor combines deploy templates that use the same step.
+  - |
+    ``outfitter-sandbox`` runs a real, disposable cloud with all of these on.

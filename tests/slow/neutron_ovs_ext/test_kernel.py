@@ -1,0 +1,20 @@
+"""The tests of routes and identity again, on the kernel's datapath."""
+
+from cloud_sandbox.lab import vm
+from tests.system.neutron_ovs_ext import base
+from tests.system.neutron_ovs_ext import test_identity
+from tests.system.neutron_ovs_ext import test_routes
+
+
+class KernelDatapathTest(test_routes.RoutesTest, test_identity.AddressesTest):
+    HOST = vm.VirtualHost
+
+    def test_requests_go_through_the_kernel_module(self):
+        guest = self.boot()
+        self.assert_served(guest, base.V6)
+
+        flows = self.host.run(
+            'ovs-appctl', 'dpctl/dump-flows', 'system@ovs-system'
+        )
+
+        self.assertIn('nat(src=fe80:ffff:a9fe:a9fe::', flows)

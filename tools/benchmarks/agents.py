@@ -1,0 +1,201 @@
+"""The real agent with each extension, put through the same events."""
+
+from collections.abc import Sequence
+import contextlib
+import dataclasses
+import sys
+import time
+from typing import Any
+import uuid
+
+from benchmarks import clients
+from benchmarks import echo
+from cloud_sandbox import errors
+from cloud_sandbox import process
+from cloud_sandbox.lab import guest as lab_guest
+from cloud_sandbox.lab import host as lab_host
+
+STOCK, OURS = 'metadata_path', 'distributed_metadata'
+
+_PID_FILES = {
+    STOCK: 'external/pids/host_metadata_proxy.pid.haproxy',
+    OURS: 'distributed-metadata/haproxy.pid',
+}
+_STOPPED_SECONDS = 10
+_BATCH = 20
+
+
+@dataclasses.dataclass
+class Figures:
+    """Seconds are None where a guest was still unanswered at the limit."""
+
+    guests: int
+    seconds_per_port: float = 0
+    plug_seconds: float | None = None
+    proxy_killed_seconds: float | None = None
+    switch_restart_seconds: float | None = None
+    plugging: clients.Tally = dataclasses.field(default_factory=clients.Tally)
+    restart: clients.Tally = dataclasses.field(default_factory=clients.Tally)
+    answers: int = 0
+    wrong_answers: int = 0
+
+
+def compare(cloud: Any, count: int) -> dict[str, Figures]:
+    return {name: _measure(cloud, name, count) for name in (STOCK, OURS)}
+
+
+def _measure(cloud: Any, extension: str, count: int) -> Figures:
+    with lab_host.Host(cloud) as host, contextlib.ExitStack() as stack:
+        run = _Run(host, extension, Figures(count))
+        run.prepare(stack)
+        for event in (
+            run.plug,
+            run.kill_proxy,
+            run.restart_agent,
+            run.unplug,
+            run.restart_switch,
+        ):
+            process.progress(f'{extension}: {event.__doc__}')
+            event()
+        return run.result()
+
+
+class _Run:
+    def __init__(
+        self, host: lab_host.Host, extension: str, figures: Figures
+    ) -> None:
+        self._host = host
+        self._extension = extension
+        self._figures = figures
+        self._clients = clients.Clients()
+        self._notes = host.folder / 'calls'
+
+    def prepare(self, stack: contextlib.ExitStack) -> None:
+        process.progress(f'{self._extension}: making the guests')
+        echo.start(self._host)
+        if self._extension == STOCK:
+            self._host.run(
+                *('ovs-vsctl', 'add-br', 'br-meta', '--', 'set', 'Bridge'),
+                *('br-meta', f'datapath_type={self._host.datapath}'),
+            )
+        self._start_agent()
+        self._bystander, *self._guests = (
+            lab_guest.Guest(self._host, port) for port in self._ports(stack)
+        )
+        lab_guest.plug([self._bystander])
+        self._require_answers([self._bystander])
+        self._settle()
+
+    def plug(self) -> None:
+        """plugging the ports"""
+        self._notes.write_text('')
+        with self._clients.bystander(self._bystander, self._figures.plugging):
+            began = time.monotonic()
+            lab_guest.plug(self._guests)
+            self._figures.plug_seconds = self._clients.until_answered(
+                self._guests, began
+            )
+            self._settle()
+        seconds = map(float, self._notes.read_text().split()[1::2])
+        self._figures.seconds_per_port = sum(seconds) / len(self._guests)
+
+    def kill_proxy(self) -> None:
+        """killing HAProxy"""
+        pid = (self._host.state / _PID_FILES[self._extension]).read_text()
+        began = time.monotonic()
+        self._host.run('kill', '-KILL', pid.strip())
+        self._figures.proxy_killed_seconds = self._clients.until_answered(
+            [self._bystander], began
+        )
+
+    def restart_agent(self) -> None:
+        """stopping the agent, and starting it again"""
+        with self._clients.bystander(self._bystander, self._figures.restart):
+            self._host.kill(lab_host.AGENT)
+            time.sleep(_STOPPED_SECONDS)
+            self._start_agent()
+            self._settle()
+            self._require_answers([self._bystander, *self._guests])
+
+    def unplug(self) -> None:
+        """unplugging the ports"""
+        with self._clients.bystander(self._bystander, self._figures.plugging):
+            lab_guest.unplug(self._guests)
+            self._settle()
+
+    def restart_switch(self) -> None:
+        """plugging them again, and restarting ovs-vswitchd"""
+        lab_guest.plug(self._guests)
+        self._settle()
+        self._require_answers(self._guests)
+        self._host.kill('ovs-vswitchd')
+        began = time.monotonic()
+        self._host.start_switch()
+        self._figures.switch_restart_seconds = self._clients.until_answered(
+            [self._bystander, *self._guests], began
+        )
+
+    def result(self) -> Figures:
+        self._figures.answers = len(self._clients.verdicts)
+        self._figures.wrong_answers = self._clients.verdicts.count(False)
+        return self._figures
+
+    def _ports(self, stack: contextlib.ExitStack) -> list[Any]:
+        neutron = self._host.cloud.network
+        network = neutron.create_network(name='bench')
+        stack.callback(neutron.delete_network, network)
+        neutron.create_subnet(
+            network_id=network.id, cidr='10.9.0.0/16', ip_version=4
+        )
+        wanted = [
+            {
+                'network_id': network.id,
+                'binding_host_id': self._host.name,
+                'device_id': str(uuid.uuid4()),
+                'device_owner': 'compute:bench',
+                'security_group_ids': [],
+            }
+            for _ in range(self._figures.guests + 1)
+        ]
+        ports: list[Any] = []
+        for start in range(0, len(wanted), _BATCH):
+            for port in neutron.create_ports(wanted[start : start + _BATCH]):
+                stack.callback(neutron.delete_port, port)
+                ports.append(port)
+        # It would only slow the ports' deletion down.
+        stack.callback(self._host.kill, lab_host.AGENT)
+        return ports
+
+    def _start_agent(self) -> None:
+        self._host.start_agent(
+            {
+                'agent': {'extensions': self._extension},
+                'METADATA': {
+                    'nova_metadata_host': echo.ADDRESS,
+                    'nova_metadata_port': echo.PORT,
+                },
+            },
+            by=(
+                sys.executable,
+                '-m',
+                'benchmarks.timed_agent',
+                str(self._notes),
+            ),
+        )
+
+    def _settle(self) -> None:
+        """Wait until three more rounds of the agent's loop have been idle."""
+        seen = len(self._host.log())
+
+        def is_idle() -> bool:
+            rounds = self._host.log()[seen:].split(' started\n')[1:-1]
+            return len(rounds) >= 3 and 'polling' not in ''.join(rounds[-3:])
+
+        process.wait_until(is_idle, 'the agent is idle', 2 * clients.LIMIT)
+
+    def _require_answers(self, guests: Sequence[lab_guest.Guest]) -> None:
+        if self._clients.until_answered(guests, time.monotonic()) is None:
+            raise errors.SandboxError(
+                f'{self._extension} left a guest unanswered; see the logs in '
+                f'{self._host.folder}.'
+            )

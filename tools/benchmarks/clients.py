@@ -1,0 +1,75 @@
+"""Guests that ask for their metadata, and the count of what they get."""
+
+from collections.abc import Iterator, Sequence
+from concurrent import futures
+import contextlib
+import dataclasses
+import threading
+import time
+
+from cloud_sandbox.lab import guest as lab_guest
+
+#: The seconds after which a wait for every guest is given up.
+LIMIT = 420
+_BYSTANDER_INTERVAL = 0.05
+# cloud-init's time limit for one request.
+_BYSTANDER_TIMEOUT = 10
+_SWEEP_TIMEOUT = 0.5
+_SWEEP_THREADS = 50
+
+
+@dataclasses.dataclass
+class Tally:
+    requests: int = 0
+    failed: int = 0
+
+
+class Clients:
+    def __init__(self) -> None:
+        #: For each answer of the whole run, whether it was the asker's own.
+        self.verdicts: list[bool] = []
+
+    def is_answered(self, guest: lab_guest.Guest, timeout: float) -> bool:
+        response = guest.get(timeout=timeout)
+        if response is None or response.status != 200:
+            return False
+        self.verdicts.append(response.body == guest.port.device_id)
+        return True
+
+    def until_answered(
+        self, guests: Sequence[lab_guest.Guest], began: float
+    ) -> float | None:
+        """Return the seconds until the last guest has had an answer."""
+        with futures.ThreadPoolExecutor(_SWEEP_THREADS) as pool:
+            while time.monotonic() - began < LIMIT:
+                results = pool.map(
+                    lambda guest: self.is_answered(guest, _SWEEP_TIMEOUT),
+                    guests,
+                )
+                guests = [
+                    x for x, ok in zip(guests, results, strict=True) if not ok
+                ]
+                if not guests:
+                    return time.monotonic() - began
+                time.sleep(min(0.01 * len(guests), 1))
+        return None
+
+    @contextlib.contextmanager
+    def bystander(
+        self, guest: lab_guest.Guest, tally: Tally
+    ) -> Iterator[None]:
+        """Have a guest ask again and again meanwhile."""
+        done = threading.Event()
+
+        def ask() -> None:
+            while not done.wait(_BYSTANDER_INTERVAL):
+                tally.requests += 1
+                tally.failed += not self.is_answered(guest, _BYSTANDER_TIMEOUT)
+
+        thread = threading.Thread(target=ask)
+        thread.start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()

@@ -1,0 +1,208 @@
+"""Each extension's HAProxy configuration alone, with many entries."""
+
+import abc
+from collections.abc import Iterator
+import contextlib
+import dataclasses
+import re
+import statistics
+import time
+import types
+from typing import Any
+import uuid
+
+import psutil
+
+from benchmarks import agents
+from benchmarks import echo
+from cloud_sandbox import errors
+from cloud_sandbox import process
+from cloud_sandbox.lab import host as lab_host
+from neutron_ovs_ext import addresses
+from neutron_ovs_ext import guests
+from neutron_ovs_ext import names
+from neutron_ovs_ext import settings
+from neutron_ovs_ext.proxy import config
+from neutron_ovs_ext.proxy import runtime
+
+FEW, LOADED, MANY = 500, 1000, 5000
+
+_RANGE = addresses.Range('240.0.0.0/16', 'fa:16:ee:00:00:00')
+_ROUNDS = 5
+_LOAD = ('wrk', '-t1', '-c16', '-d4s', '-H', 'Connection: close')
+
+
+@dataclasses.dataclass
+class Figures:
+    requests_per_second: float
+    #: These two are by the number of entries.
+    memory_bytes: dict[int, float]
+    add_seconds: dict[int, float]
+
+
+def _entries(
+    start: int, stop: int
+) -> Iterator[tuple[addresses.Address, guests.Identity]]:
+    for slot in _RANGE.slots[start:stop]:
+        identity = guests.Identity(str(uuid.uuid4()), uuid.uuid4().hex, '')
+        yield _RANGE.address(slot), identity
+
+
+class _Proxy(abc.ABC):
+    #: How many additions make one sample.
+    additions: int
+
+    def __init__(self, host: lab_host.Host) -> None:
+        self._host = host
+        self._folder = host.state
+
+    @abc.abstractmethod
+    def _files(self, count: int) -> dict[str, str]: ...
+
+    @abc.abstractmethod
+    def add(self, count: int) -> None:
+        """Add an entry to so many, in the extension's way."""
+
+    @contextlib.contextmanager
+    def running(self, count: int) -> Iterator[None]:
+        self._start(count)
+        try:
+            yield
+        finally:
+            self._stop()
+
+    @property
+    def process(self) -> psutil.Process:
+        return psutil.Process(int((self._folder / config.PID).read_text()))
+
+    def _start(self, count: int) -> None:
+        for name, text in self._files(count).items():
+            (self._folder / name).write_text(text)
+        self._host.run(
+            *('haproxy', '-f', self._folder / config.CONFIG),
+            *('-p', self._folder / config.PID),
+        )
+
+    def _stop(self) -> None:
+        proxy = self.process
+        proxy.kill()
+        proxy.wait(30)
+
+
+class _Stock(_Proxy):
+    additions = 1
+
+    def _files(self, count: int) -> dict[str, str]:
+        # Importing Neutron changes the process, so it is put off until now.
+        from neutron.agent.l2.extensions.metadata import host_metadata_proxy
+
+        text = host_metadata_proxy._HOST_PATH_PROXY_TEMPLATE.render(
+            log_level='debug',
+            log_tag='stock',
+            user='root',
+            group='root',
+            maxconn=1024,
+            bind_port=80,
+            meta_api=f'{echo.ADDRESS}:{echo.PORT}',
+            instance_list=[
+                types.SimpleNamespace(
+                    uuid=identity.instance_id,
+                    project_id=identity.project_id,
+                    provider_ip=address.ipv4,
+                    signature='0' * 64,
+                )
+                for address, identity in _entries(0, count)
+            ],
+        )
+        return {config.CONFIG: text}
+
+    def add(self, count: int) -> None:
+        self._stop()
+        self._start(count + 1)
+
+
+class _Ours(_Proxy):
+    additions = 50
+
+    def _files(self, count: int) -> dict[str, str]:
+        nova = settings.Nova(
+            echo.ADDRESS, echo.PORT, False, False, None, None, None, ''
+        )
+        options = settings.Settings(
+            addresses=_RANGE,
+            vlan=1,
+            listen_port=80,
+            ip_versions=(4,),
+            folder=self._folder,
+            nova=nova,
+            connections_per_guest=32,
+            rate_limits=(),
+            rate_limited_versions=(),
+            prometheus=None,
+        )
+        rows = (
+            f'{key} {value}\n'
+            for entry in _entries(0, count)
+            for key, value in config.map_entries(*entry, '').items()
+        )
+        return {**config.files(options), config.MAP: ''.join(rows)}
+
+    def add(self, count: int) -> None:
+        (entry,) = _entries(count, count + 1)
+        runtime.Runtime(self._folder).change(
+            [], config.map_entries(*entry, '')
+        )
+
+
+def compare(cloud: Any) -> dict[str, Figures]:
+    process.progress('Measuring the proxies alone')
+    with lab_host.Host(cloud) as host, lab_host.Host(cloud) as client:
+        echo.start(host)
+        _connect(host, client)
+        proxies = {agents.STOCK: _Stock(host), agents.OURS: _Ours(host)}
+        # In turns, so that a change in the machine's load falls on both.
+        rounds = [
+            {name: _sample(proxy, client) for name, proxy in proxies.items()}
+            for _ in range(_ROUNDS)
+        ]
+    return {name: _median([x[name] for x in rounds]) for name in proxies}
+
+
+def _connect(host: lab_host.Host, client: lab_host.Host) -> None:
+    host.run(
+        *('ip', 'link', 'add', names.TAP, 'type', 'veth'),
+        *('peer', 'name', names.TAP, 'netns', client.name),
+    )
+    # Stock tries its rules in order, so the client is in the middle.
+    middle = _RANGE.address(_RANGE.slots[LOADED // 2])
+    for end, address in ((host, _RANGE.gateway), (client, middle)):
+        end.run('ip', 'address', 'add', f'{address.ipv4}/16', 'dev', names.TAP)
+        end.run('ip', 'link', 'set', names.TAP, 'up')
+
+
+def _sample(proxy: _Proxy, client: lab_host.Host) -> Figures:
+    with proxy.running(LOADED):
+        summary = client.run(*_LOAD, f'http://{_RANGE.gateway.ipv4}/')
+    rate = re.search(r'Requests/sec: +(\S+)', summary)
+    if not rate or 'Non-2xx' in summary:
+        raise errors.SandboxError(f'The proxy refused requests:\n{summary}')
+    figures = Figures(float(rate[1]), {}, {})
+    for count in (FEW, MANY):
+        with proxy.running(count):
+            seconds = []
+            for extra in range(proxy.additions):
+                began = time.perf_counter()
+                proxy.add(count + extra)
+                seconds.append(time.perf_counter() - began)
+            figures.add_seconds[count] = statistics.median(seconds)
+            figures.memory_bytes[count] = proxy.process.memory_info().rss
+    return figures
+
+
+def _median(samples: list[Figures]) -> Figures:
+    median = statistics.median
+    return Figures(
+        median(x.requests_per_second for x in samples),
+        {n: median(x.memory_bytes[n] for x in samples) for n in (FEW, MANY)},
+        {n: median(x.add_seconds[n] for x in samples) for n in (FEW, MANY)},
+    )

@@ -1,0 +1,188 @@
+"""The figures beside their targets, as a table and as a plot."""
+
+from collections.abc import Callable, Mapping
+import dataclasses
+import pathlib
+from typing import Any
+
+from matplotlib import figure
+import prettytable
+
+from benchmarks import agents
+from benchmarks import clients
+from benchmarks import proxies
+
+
+@dataclasses.dataclass(frozen=True)
+class Row:
+    """A figure is None where a guest was still unanswered at the limit."""
+
+    measure: str
+    stock: float | None
+    outfitter: float | None
+    target: str
+    met: bool | None
+
+    @property
+    def ratio(self) -> str:
+        if self.outfitter is None or self.stock == 0:
+            return ''
+        if self.stock is None:
+            return f'< {_number(self.outfitter / clients.LIMIT)}'
+        return _number(self.outfitter / self.stock)
+
+
+def _row(
+    sides: Mapping[str, Any],
+    measure: str,
+    value: Callable[[Any], float | None],
+    target: str = '',
+    holds: Callable[[float, float], bool] | None = None,
+) -> Row:
+    stock, ours = value(sides[agents.STOCK]), value(sides[agents.OURS])
+    met = None
+    if holds:
+        at_least = clients.LIMIT if stock is None else stock
+        met = ours is not None and holds(ours, at_least)
+    return Row(measure, stock, ours, target, met)
+
+
+def _agent_rows(sides: Mapping[str, agents.Figures]) -> list[Row]:
+    count = sides[agents.OURS].guests
+    none = ('0', lambda ours, stock: ours == 0)
+    return [
+        _row(
+            sides,
+            'Time in the extension for a plugged port, ms',
+            lambda x: x.seconds_per_port * 1000,
+            'ratio <= 0.1',
+            lambda ours, stock: ours <= stock / 10,
+        ),
+        _row(
+            sides,
+            f'{count} ports plugged: last guest answered, s',
+            lambda x: x.plug_seconds,
+        ),
+        _row(
+            sides,
+            'Ports plugged and unplugged: failed requests',
+            lambda x: x.plugging.failed,
+            *none,
+        ),
+        _row(sides, '... of requests made', lambda x: x.plugging.requests),
+        _row(
+            sides,
+            'Agent stopped and restarted: failed requests',
+            lambda x: x.restart.failed,
+            *none,
+        ),
+        _row(sides, '... of requests made', lambda x: x.restart.requests),
+        _row(
+            sides,
+            'Answers with the wrong identity',
+            lambda x: x.wrong_answers,
+            *none,
+        ),
+        _row(sides, '... of answers', lambda x: x.answers),
+        _row(
+            sides,
+            'HAProxy killed: answering again, s',
+            lambda x: x.proxy_killed_seconds,
+            '<= 3',
+            lambda ours, stock: ours <= 3,
+        ),
+        _row(
+            sides,
+            'ovs-vswitchd restarted: last guest answered, s',
+            lambda x: x.switch_restart_seconds,
+            'ratio <= 1/3',
+            lambda ours, stock: ours <= stock / 3,
+        ),
+    ]
+
+
+def _proxy_rows(sides: Mapping[str, proxies.Figures]) -> list[Row]:
+    few, many = proxies.FEW, proxies.MANY
+    flat = ('<= 1.5', lambda ours, stock: ours <= 1.5)
+    return [
+        _row(
+            sides,
+            f'Proxy requests/s with {proxies.LOADED:,} entries',
+            lambda x: x.requests_per_second,
+            'ratio >= 1.3',
+            lambda ours, stock: ours >= stock * 1.3,
+        ),
+        _row(
+            sides,
+            f'Proxy memory with {many:,} entries, MB',
+            lambda x: x.memory_bytes[many] / 1e6,
+        ),
+        _row(
+            sides,
+            f'... over that with {few}',
+            lambda x: x.memory_bytes[many] / x.memory_bytes[few],
+            *flat,
+        ),
+        _row(
+            sides,
+            f'Adding an entry to {many:,}, ms',
+            lambda x: x.add_seconds[many] * 1000,
+        ),
+        _row(
+            sides,
+            f'... over adding one to {few}',
+            lambda x: x.add_seconds[many] / x.add_seconds[few],
+            *flat,
+        ),
+    ]
+
+
+def rows(
+    with_agent: Mapping[str, agents.Figures],
+    alone: Mapping[str, proxies.Figures],
+) -> list[Row]:
+    return _agent_rows(with_agent) + _proxy_rows(alone)
+
+
+def _number(value: float | None) -> str:
+    if value is None:
+        return f'> {clients.LIMIT}'
+    return f'{value:,.0f}' if value >= 100 else f'{value:.3g}'
+
+
+def table(measured: list[Row]) -> str:
+    result = prettytable.PrettyTable(
+        ['Measure', 'Stock', 'Outfitter', 'Ratio', 'Target', 'Met'], align='r'
+    )
+    result.align['Measure'] = 'l'
+    for row in measured:
+        result.add_row(
+            [
+                row.measure,
+                _number(row.stock),
+                _number(row.outfitter),
+                '' if row.measure.startswith('...') else row.ratio,
+                row.target,
+                {True: 'yes', False: 'NO', None: ''}[row.met],
+            ]
+        )
+    return str(result)
+
+
+def plot(measured: list[Row], path: pathlib.Path) -> None:
+    shown = [x for x in measured if x.ratio and x.measure[:3] != '...']
+    drawing = figure.Figure(figsize=(7, 0.85 * len(shown)), layout='tight')
+    for place, row in enumerate(shown, 1):
+        axes = drawing.add_subplot(len(shown), 1, place)
+        values = (row.outfitter, row.stock)
+        bars = axes.barh(
+            ['Outfitter', 'Stock'],
+            [clients.LIMIT if x is None else x for x in values],
+            color=['#1b6ca8', '#b0b0b0'],
+        )
+        axes.bar_label(bars, list(map(_number, values)), padding=4)
+        axes.set_title(row.measure, loc='left', fontsize=10)
+        axes.margins(x=0.12)
+        axes.set_xticks([])
+        axes.set_frame_on(False)
+    drawing.savefig(path)
