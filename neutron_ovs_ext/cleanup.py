@@ -23,7 +23,8 @@ def remove_everything(int_br: Any, conf: Any) -> None:
         _remove_flows(int_br)
     ports = store.Store(int_br)
     for row in ports.rows():
-        ports.erase(row.plug)
+        if row.stored:
+            ports.erase(row.plug)
     meta_br = ovs_lib.OVSBridge(names.META_BRIDGE)
     if meta_br.port_exists(names.STOCK_TO_INT):
         # metadata_path has taken the bridge over, and needs it.

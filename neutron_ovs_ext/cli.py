@@ -40,7 +40,7 @@ _HEADINGS = {
 def _add_commands(commands: Any) -> None:
     parser: argparse.ArgumentParser = commands.add_parser(
         'status',
-        help='list the served ports; exit 1 if anything is not in place',
+        help="list the instances' ports; exit 1 if anything is not in place",
     )
     parser.add_argument('--json', action='store_true', help='print JSON')
     commands.add_parser(
@@ -105,7 +105,7 @@ def _status(int_br: Any, conf: Any) -> int:
     if conf.command.json:
         print(json.dumps(list(map(dataclasses.asdict, ports)), indent=2))
     elif not ports:
-        print('No port on this host is served.')
+        print('This host has no port of an instance.')
     else:
         table = prettytable.PrettyTable(list(_HEADINGS.values()), align='l')
         for port in ports:
@@ -113,7 +113,7 @@ def _status(int_br: Any, conf: Any) -> int:
         print(table)
         for port in ports:
             if port.problem:
-                print(f'The record of {port.port} is invalid: {port.problem}.')
+                print(f'Port {port.port} is not served: {port.problem}.')
     return 0 if all(port.flows and port.proxy for port in ports) else 1
 
 

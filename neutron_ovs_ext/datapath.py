@@ -19,7 +19,6 @@ class Datapath:
         self, int_br: Any, conf: Any, options: settings.Settings
     ) -> None:
         self._int_br = int_br
-        self._meta_br = bridges.meta_bridge(int_br)
         self._conf = conf
         self._options = options
         # What br-int has for each slot, or after a failure may have.
@@ -31,6 +30,8 @@ class Datapath:
         The new flows go in before the old ones go out, so that a port which
         was served already loses no packet.
         """
+        # A bridge object would wait for minutes for its old datapath id.
+        self._meta_br = bridges.meta_bridge(self._int_br)
         bridges.ensure(self._int_br, self._meta_br, self._conf, self._options)
         kernel.configure_tap(self._options)
         self._net = self._options.topology(

@@ -74,9 +74,7 @@ class DistributedMetadataExtension(l2_extension.L2AgentExtension):
     def _cache_changed(
         self, resource: str, event: str, trigger: Any, payload: Any
     ) -> None:
-        if any(
-            port and port.device_owner == constants.DEVICE_OWNER_DHCP
-            for port in payload.states
-        ):
-            self._reconciler.dhcp_port_changed()
+        for port in payload.states:
+            if port and port.device_owner == constants.DEVICE_OWNER_DHCP:
+                self._reconciler.dhcp_port_changed(port.network_id)
         self._reconciler.port_changed(payload.resource_id)

@@ -2,6 +2,8 @@
 
 import ipaddress
 import json
+import pathlib
+import socket
 from typing import Any
 
 from neutron.agent.linux import utils
@@ -19,6 +21,7 @@ LOG = logging.getLogger(__name__)
 # Replies to the Meta IPv6 range go through this made-up neighbour, so that
 # the kernel never has to discover one. br-meta looks only at the IP address.
 _NEXT_HOP = 'fe80::a9fe:1'
+_IPV6_SETTINGS = pathlib.Path('/proc/sys/net/ipv6/conf')
 
 
 def run_as_root(*command: str, stdin: str | None = None) -> str:
@@ -48,6 +51,13 @@ def check_routes(network: ipaddress.IPv4Network) -> None:
             )
 
 
+def tap_index() -> int | None:
+    try:
+        return socket.if_nametoindex(names.TAP)
+    except OSError:
+        return None
+
+
 def configure_tap(options: settings.Settings) -> None:
     gateway = options.addresses.gateway
     cidr = f'{gateway.ipv4}/{options.addresses.network.prefixlen}'
@@ -63,9 +73,9 @@ def configure_tap(options: settings.Settings) -> None:
     ]
     if 6 in options.ip_versions:
         # A hardened host has IPv6 off on every new interface.
-        run_as_root(
-            'sysctl', '-w', f'net.ipv6.conf.{names.TAP}.disable_ipv6=0'
-        )
+        if int((_IPV6_SETTINGS / names.TAP / 'disable_ipv6').read_text()):
+            setting = f'net.ipv6.conf.{names.TAP}.disable_ipv6=0'
+            run_as_root('sysctl', '-w', setting)
         commands += [
             f'address replace {flows.METADATA_IPV6}/64 nodad',
             f'neighbour replace {_NEXT_HOP} lladdr {gateway.mac}',

@@ -12,7 +12,7 @@ class Ports:
     def __init__(self, cache: Any, host: str) -> None:
         self._cache = cache
         self._host = host
-        self._neighbours: dict[str, frozenset[guests.Neighbour]] = {}
+        self._neighbours: dict[str, list[frozenset[guests.Neighbour]]] = {}
 
     def fetch(self, port_id: str) -> Any:
         """Return the port, asking the server only if it is not cached."""
@@ -28,18 +28,19 @@ class Ports:
             return None
         return guests.from_port(port, self._neighbours_on(port.network_id))
 
-    def forget_neighbours(self) -> None:
-        self._neighbours = {}
+    def forget_neighbours(self, network_id: str) -> bool:
+        """Drop a network's DHCP ports, and tell whether they were known."""
+        return self._neighbours.pop(network_id, None) is not None
 
     def _neighbours_on(self, network_id: str) -> frozenset[guests.Neighbour]:
-        # The cache has no index, and this is asked for every port.
-        known = self._neighbours
-        if network_id not in known:
+        # The cache has no index, and this is asked for every port. The entry
+        # is there before the search, so that a change meanwhile drops it.
+        entry = self._neighbours.setdefault(network_id, [])
+        if not entry:
             query = {
                 'network_id': (network_id,),
                 'device_owner': (constants.DEVICE_OWNER_DHCP,),
             }
-            known[network_id] = guests.neighbours_among(
-                self._cache.get_resources(resources.PORT, query)
-            )
-        return known[network_id]
+            found = self._cache.get_resources(resources.PORT, query)
+            entry.append(guests.neighbours_among(found))
+        return entry[0]

@@ -18,15 +18,18 @@ from neutron_ovs_ext import service
 LOG = logging.getLogger(__name__)
 
 _RETRY_INTERVAL = 2
+_CHECK_INTERVAL = 1
 
 
 class Reconciler:
     def __init__(self, metadata: service.Service, source: ports.Ports) -> None:
         self._service = metadata
         self._ports = source
-        # Guards the service and the three attributes after it.
+        # Guards the service and the four attributes after it.
         self._lock = threading.Lock()
         self._plugs: dict[str, guests.Plug] = {}
+        # Restored ports that the agent has not reported yet, and may never.
+        self._unreported: set[str] = set()
         self._without_address: set[str] = set()
         self._restored = False
         # The ports that the worker is to look at. Any thread may add to them,
@@ -54,6 +57,7 @@ class Reconciler:
                     del self._plugs[other]
                     self._attempt(other)
             self._plugs[port_id] = plug
+            self._unreported.discard(port_id)
             self._attempt(port_id)
 
     def unplugged(self, port_id: str) -> None:
@@ -65,15 +69,18 @@ class Reconciler:
         if port_id in self._plugs:
             self._schedule([port_id])
 
-    def dhcp_port_changed(self) -> None:
-        self._ports.forget_neighbours()
-        self._schedule(list(self._plugs))
+    def dhcp_port_changed(self, network_id: str) -> None:
+        if self._ports.forget_neighbours(network_id):
+            self._schedule(list(self._plugs))
 
     def work(self) -> None:
         """Do whatever has been put off. Never returns."""
-        while self._wake.wait():
-            self._wake.clear()
+        while True:
             try:
+                if not self._wake.wait(_CHECK_INTERVAL):
+                    self._check()
+                    continue
+                self._wake.clear()
                 done = self._work_once()
             except Exception:
                 LOG.exception('Could not update the metadata datapath')
@@ -81,6 +88,21 @@ class Reconciler:
             if not done:
                 time.sleep(_RETRY_INTERVAL)
                 self._wake.set()
+
+    def _check(self) -> None:
+        """Look for the changes that no one tells us of."""
+        with self._lock:
+            if not self._service.proxy.is_on_tap():
+                LOG.warning('tap-meta was removed or made anew; restoring it.')
+                self._restored = False
+                self._wake.set()
+            elif self._unreported:
+                self._unreported &= self._plugs.keys() & self._service.served
+                present = self._service.plugs()
+                for port_id in self._unreported:
+                    if self._plugs[port_id] not in present:
+                        del self._plugs[port_id]
+                        self._attempt(port_id)
 
     def _work_once(self) -> bool:
         with self._lock:
@@ -104,7 +126,9 @@ class Reconciler:
         self._service.restore()
         self._restored = True
         for port_id, record in self._service.served.items():
-            self._plugs.setdefault(port_id, record.plug)
+            if port_id not in self._plugs:
+                self._plugs[port_id] = record.plug
+                self._unreported.add(port_id)
         self._schedule(self._plugs)
 
     def _attempt(self, port_id: str) -> bool:
@@ -114,6 +138,8 @@ class Reconciler:
             return False
         try:
             self._reconcile(port_id)
+            if plug := self._plugs.get(port_id):
+                self._service.repair_record(port_id, plug)
         except Exception:
             LOG.exception('Will try again to update port %s', port_id)
             self._schedule([port_id])

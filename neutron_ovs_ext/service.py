@@ -95,9 +95,23 @@ class Service:
         del self._records[port_id]
         LOG.info('No longer serving metadata to port %s', port_id)
 
+    def repair_record(self, port_id: str, plug: guests.Plug) -> None:
+        """Undo the agent's writing back of an old copy of ``other_config``."""
+        record, stored = self._records.get(port_id), self.store.read(plug)
+        if record and stored != records.encode(record):
+            self.store.write(record)
+        elif stored and not record:
+            self.store.erase(plug)
+
+    def plugs(self) -> set[guests.Plug]:
+        """Return the ports that the bridge has now."""
+        return {row.plug for row in self.store.rows()}
+
     def _load(self, running: Mapping[str, str]) -> None:
         found = []
         for row in self.store.rows():
+            if not row.stored:
+                continue
             if not row.has_device:
                 self.store.erase(row.plug)
                 continue

@@ -1,11 +1,10 @@
 """The agent's options, checked and gathered in one value."""
 
 import dataclasses
+import os
 import pathlib
 import re
 from typing import Any
-
-from oslo_utils import netutils
 
 from neutron_ovs_ext import addresses
 from neutron_ovs_ext import errors
@@ -68,7 +67,7 @@ def load(conf: Any) -> Settings:
         ),
         vlan=metadata.provider_vlan_id,
         listen_port=metadata.host_proxy_listen_port,
-        ip_versions=(4, 6) if netutils.is_ipv6_enabled() else (4,),
+        ip_versions=(4, 6) if os.path.exists('/proc/sys/net/ipv6') else (4,),
         folder=folder(conf),
         nova=_nova(metadata),
         connections_per_guest=ours.metadata_connections_per_guest,

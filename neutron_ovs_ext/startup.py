@@ -4,6 +4,8 @@ import pathlib
 import threading
 from typing import Any
 
+from oslo_log import log as logging
+
 from neutron_ovs_ext import conf as our_conf
 from neutron_ovs_ext import datapath
 from neutron_ovs_ext import errors
@@ -18,6 +20,8 @@ from neutron_ovs_ext import store
 from neutron_ovs_ext.proxy import manager
 from neutron_ovs_ext.proxy import process
 
+LOG = logging.getLogger(__name__)
+
 _STOCK_PROXY = 'host_metadata_proxy'
 
 
@@ -26,6 +30,8 @@ def start(conf: Any, agent_api: Any) -> reconciler.Reconciler:
     our_conf.register(conf)
     _check_agent(conf, agent_api)
     options = settings.load(conf)
+    if 6 not in options.ip_versions:
+        LOG.warning('This kernel has no IPv6, so only IPv4 is served.')
     kernel.check_routes(options.addresses.network)
     proxy = manager.Proxy(options)
     ownership.acquire(options.folder)

@@ -15,6 +15,7 @@ from neutron_ovs_ext import records
 from neutron_ovs_ext import settings
 from neutron_ovs_ext import store
 from neutron_ovs_ext.proxy import config
+from neutron_ovs_ext.proxy import process
 from neutron_ovs_ext.proxy import runtime
 
 _MAC = re.compile(r'\b(?:[0-9a-f]{2}:){5}[0-9a-f]{2}\b')
@@ -39,13 +40,18 @@ def collect(int_br: Any, options: settings.Settings) -> Iterator[PortStatus]:
     meta = _Flows(ovs_lib.OVSBridge(names.META_BRIDGE))
     # How many flows a port has does not depend on the ports' numbers.
     net = options.topology(to_meta=0, to_int=0, tap=0)
+    listening = process.Process(options.folder).is_on_tap()
     for row in store.Store(int_br).rows():
+        if not row.stored:
+            if row.instance_id:
+                yield _unserved(row, "it is down, or the agent's log says why")
+            continue
         try:
             record = records.decode(
                 row.stored, row.port_id, row.plug, options.addresses
             )
         except records.CorruptRecord as exc:
-            yield PortStatus(row.port_id, row.plug.name, problem=str(exc))
+            yield _unserved(row, f'its record is invalid: {exc}')
             continue
         address, identity = record.address, record.guest.identity
         wanted = config.map_entries(address, identity, options.nova.secret)
@@ -63,8 +69,12 @@ def collect(int_br: Any, options: settings.Settings) -> Iterator[PortStatus]:
                 == len(flows.meta_flows(net, address, cookie=0))
                 and meta.shared == len(flows.meta_defaults(net))
             ),
-            proxy=wanted.items() <= entries.items(),
+            proxy=listening and wanted.items() <= entries.items(),
         )
+
+
+def _unserved(row: store.Row, why: str) -> PortStatus:
+    return PortStatus(row.port_id, row.plug.name, row.instance_id, problem=why)
 
 
 class _Flows:

@@ -1,6 +1,6 @@
 """Reading and writing the records on the integration bridge's ports."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ovsdbapp.backend.ovs_idl import transaction
@@ -10,9 +10,11 @@ from neutron_ovs_ext import records
 
 
 class Row(NamedTuple):
-    """A port that has, or had, a record."""
+    """A port of the bridge, and whatever it has of a record."""
 
     port_id: str
+    #: The instance, if it was Nova that plugged the port.
+    instance_id: str
     plug: guests.Plug
     stored: dict[str, str]
 
@@ -33,12 +35,19 @@ class Store:
         }
         for port in self._list('Port', 'other_config'):
             interface = interfaces.get(port['name'])
-            if interface and port['other_config'].keys() & records.KEYS:
+            if interface:
                 yield Row(
                     interface['external_ids'].get('iface-id', ''),
+                    interface['external_ids'].get('vm-uuid', ''),
                     guests.Plug(port['name'], interface['ofport']),
-                    port['other_config'],
+                    _our_keys(port['other_config']),
                 )
+
+    def read(self, plug: guests.Plug) -> dict[str, str]:
+        found = self._bridge.ovsdb.db_list(
+            'Port', [plug.name], columns=['other_config'], if_exists=True
+        ).execute(check_error=True)
+        return _our_keys(found[0]['other_config']) if found else {}
 
     def write(self, record: records.Record) -> None:
         self._commit(
@@ -74,3 +83,7 @@ class Store:
             api, api.ovsdb_connection, check_error=True
         ) as txn:
             txn.add(command)
+
+
+def _our_keys(other_config: Mapping[str, str]) -> dict[str, str]:
+    return {x: other_config[x] for x in records.KEYS if x in other_config}

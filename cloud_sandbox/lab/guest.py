@@ -121,6 +121,7 @@ def plug(guests: Iterable[Guest], *settings: str) -> None:
             *('--', 'add-port', 'br-int', guest.name),
             *('--', 'set', 'Interface', guest.name, *settings),
             f'external_ids:iface-id={guest.port.id}',
+            f'external_ids:vm-uuid="{guest.port.device_id}"',
             f'external_ids:attached-mac="{guest.port.mac_address}"',
         ]
     guest.host.run('ovs-vsctl', *words)

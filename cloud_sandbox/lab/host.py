@@ -98,6 +98,14 @@ class Host(contextlib.ExitStack):
             )
             del self.pids[name]
 
+    def stop_agent(self) -> None:
+        """Stop the agent as systemd would. It does not exit on SIGTERM."""
+        self.run('sh', '-c', 'kill -TERM $0', self.pids[AGENT])
+        process.wait_until(
+            lambda: 'quitting daemon loop' in self.log(), 'its loop has ended'
+        )
+        self.kill(AGENT)
+
     def log(self, name: str = AGENT) -> str:
         return (self.folder / f'{name}.log').read_text(errors='replace')
 
@@ -134,10 +142,10 @@ class Host(contextlib.ExitStack):
     ) -> None:
         """Launch the agent, and wait until it has been over its ports."""
         self.launch_agent(settings or {}, by)
-        process.wait_until(self._agent_is_ready, 'the agent is ready', 900)
+        process.wait_until(self._agent_is_ready, 'the agent is ready', 600)
 
     def _agent_is_ready(self) -> bool:
-        if not self.is_running(AGENT):
+        if 'main thread died' in self.log() or not self.is_running(AGENT):
             raise errors.SandboxError(
                 f'The agent of {self.name} ended:\n{process.tail(self.log())}'
             )

@@ -1,7 +1,7 @@
 """A lab host in a small virtual machine, for the kernel's datapath.
 
-It runs Debian's kernel under emulation, on the sandbox's files. Its guests stay
-outside: each has the far end of one of its network cards.
+It runs Debian's kernel under emulation, on the sandbox's files. Its guests
+stay outside: each has the far end of one of its network cards.
 """
 
 import contextlib

@@ -6,6 +6,7 @@ from importlib import resources
 import os
 import pathlib
 import pwd
+import socket
 import ssl
 
 import jinja2
@@ -67,12 +68,13 @@ def files(options: settings.Settings) -> dict[str, str]:
         listen_addresses=[listeners[x] for x in options.ip_versions],
         map=MAP,
         nova_address=_endpoint(options.nova.host, options.nova.port),
+        nova_servers=_resolve(options.nova),
         options=options,
         owner=os.geteuid(),
         prometheus=options.prometheus and _endpoint(*options.prometheus),
         rate_limited=[ranges[x] for x in options.rate_limited_versions],
         socket=options.folder / SOCKET,
-        tls=_tls_keywords(options.nova),
+        tls=_tls_keywords(options.nova, options.folder),
         uid=user.pw_uid,
     )
     return {CONFIG: config, **certificates}
@@ -82,7 +84,19 @@ def _endpoint(host: str, port: int) -> str:
     return f'{netutils.escape_ipv6(host)}:{port}'
 
 
-def _tls_keywords(nova: settings.Nova) -> list[str]:
+def _resolve(nova: settings.Nova) -> list[str]:
+    """Look Nova up now, so that no later start of the proxy needs DNS."""
+    try:
+        found = socket.getaddrinfo(nova.host, None, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError) as exc:
+        raise errors.MetadataError(
+            f'[METADATA] nova_metadata_host {nova.host!r} cannot be '
+            f'resolved: {exc}.'
+        ) from exc
+    return sorted({_endpoint(str(x[4][0]), nova.port) for x in found})
+
+
+def _tls_keywords(nova: settings.Nova, folder: pathlib.Path) -> list[str]:
     if not nova.https:
         return []
     words = ['ssl']
@@ -91,13 +105,13 @@ def _tls_keywords(nova: settings.Nova) -> list[str]:
     else:
         words += [
             'verify required',
-            f'ca-file {_CA}',
+            f"ca-file '{folder / _CA}'",
             f'verifyhost {nova.host}',
         ]
     if not netutils.is_valid_ip(nova.host):
         words += [f'sni str({nova.host})']
     if nova.client_cert:
-        words += [f'crt {_CLIENT}']
+        words += [f"crt '{folder / _CLIENT}'"]
     return words
 
 

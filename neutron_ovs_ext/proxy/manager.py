@@ -36,6 +36,9 @@ class Proxy:
             for ip, value in self._runtime.entries().items()
         }
 
+    def is_on_tap(self) -> bool:
+        return self._process.is_on_tap()
+
     def forget(self, ips: Collection[str]) -> None:
         """Remove entries from a proxy that an earlier agent started."""
         try:
@@ -68,7 +71,8 @@ class Proxy:
             time.sleep(_WATCH_INTERVAL)
             try:
                 with self._lock:
-                    if not self._process.pid:
+                    # A new tap-meta has to be set up before a proxy starts.
+                    if not self._process.pid and self._process.is_on_tap():
                         LOG.error('The metadata proxy died; starting it.')
                         self._start()
             except (errors.MetadataError, OSError) as exc:

@@ -1,7 +1,9 @@
 """Starting, finding and stopping the HAProxy process."""
 
 from collections.abc import Mapping
+import os
 import pathlib
+import time
 
 from neutron_lib.utils import file as file_utils
 import psutil
@@ -9,6 +11,10 @@ import psutil
 from neutron_ovs_ext import errors
 from neutron_ovs_ext import kernel
 from neutron_ovs_ext.proxy import config
+from neutron_ovs_ext.proxy import runtime
+
+_TAP_INDEX = 'tap.index'
+_STOP_SECONDS = 5
 
 
 def running(pid_file: pathlib.Path, config_file: pathlib.Path) -> int | None:
@@ -21,8 +27,14 @@ def running(pid_file: pathlib.Path, config_file: pathlib.Path) -> int | None:
 
 
 def stop(pid_file: pathlib.Path, config_file: pathlib.Path) -> None:
+    """Kill a proxy if it is running, and wait until it answers no one."""
     if pid := running(pid_file, config_file):
         kernel.run_as_root('kill', '-KILL', str(pid))
+    deadline = time.monotonic() + _STOP_SECONDS
+    while running(pid_file, config_file):
+        if time.monotonic() > deadline:
+            raise errors.MetadataError(f'HAProxy ({pid}) does not end.')
+        time.sleep(0.01)
 
 
 class Process:
@@ -36,12 +48,25 @@ class Process:
     def pid(self) -> int | None:
         return running(*self._paths)
 
+    def is_on_tap(self) -> bool:
+        """Tell whether the last start was on the ``tap-meta`` of today.
+
+        A listener is bound to an interface's index. It stays deaf if the
+        interface is made anew, also in a proxy that inherits it.
+        """
+        try:
+            index = (self._folder / _TAP_INDEX).read_text()
+        except FileNotFoundError:
+            return False
+        return index == str(kernel.tap_index())
+
     def start(self, files: Mapping[str, str]) -> None:
         """Start a proxy, which takes over from one that is running."""
+        index = kernel.tap_index()
+        if not (self.is_on_tap() and runtime.Runtime(self._folder).answers()):
+            self.stop()
         for name, content in files.items():
-            file_utils.replace_file(
-                str(self._folder / name), content, file_mode=0o600
-            )
+            self._write(name, content)
         pid_file, config_file = map(str, self._paths)
         command = ['haproxy', '-f', config_file, '-p', pid_file]
         if pid := self.pid:
@@ -56,6 +81,13 @@ class Process:
                 f'The metadata proxy cannot start. It needs HAProxy 2.6 or '
                 f'later, and a port that is free. {exc}'
             ) from exc
+        # Root's umask may have kept the file from us.
+        kernel.run_as_root('chown', '-h', str(os.geteuid()), pid_file)
+        self._write(_TAP_INDEX, str(index))
 
     def stop(self) -> None:
         stop(*self._paths)
+
+    def _write(self, name: str, content: str) -> None:
+        path = str(self._folder / name)
+        file_utils.replace_file(path, content, file_mode=0o600)

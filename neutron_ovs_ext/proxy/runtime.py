@@ -17,6 +17,12 @@ class Runtime:
     def __init__(self, folder: pathlib.Path) -> None:
         self._path = str(folder / config.SOCKET)
 
+    def answers(self) -> bool:
+        try:
+            return bool(self._ask('show version'))
+        except Unreachable:
+            return False
+
     def entries(self) -> dict[str, str]:
         """Return the running proxy's map; an empty one if none is running."""
         try:

@@ -8,6 +8,7 @@ import collections
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from nova import context as nova_context
 from nova import exception
 from nova import objects
 from oslo_config import cfg
@@ -47,7 +48,7 @@ def check_new_nic(
     # Nova keeps the row of a port that was deleted in Neutron. An admin may
     # have attached a port that the caller cannot see.
     attached = network_api.list_ports(
-        context.elevated(), id=holders, device_id=instance.uuid
+        nova_context.get_admin_context(), id=holders, device_id=instance.uuid
     )['ports']
     if attached:
         raise _duplicate(tag, f'is already on port {attached[0]["id"]}', 'NIC')

@@ -111,7 +111,7 @@ class _Run:
     def restart_agent(self) -> None:
         """stopping the agent, and starting it again"""
         with self._clients.bystander(self._bystander, self._figures.restart):
-            self._host.kill(lab_host.AGENT)
+            self._host.stop_agent()
             time.sleep(_STOPPED_SECONDS)
             self._start_agent()
             self._settle()

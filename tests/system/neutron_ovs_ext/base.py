@@ -4,10 +4,10 @@ Only the guests are simulated: each is a network namespace on a Neutron port
 that belongs to one of Nova's servers.
 """
 
-import atexit
 import contextlib
 import functools
 import json
+import re
 import threading
 import unittest
 import uuid
@@ -30,31 +30,26 @@ def cloud():
     return openstack.connect(cloud='admin')
 
 
-@functools.cache
+@contextlib.contextmanager
 def servers():
-    """Return servers that Nova knows. No host has room for them."""
-    nova = cloud().compute
-    flavor = nova.create_flavor(
-        name=str(uuid.uuid4()), ram=1, vcpus=1, disk=10**6
-    )
-    try:
-        made = [
-            nova.create_server(
-                name='lab',
-                flavor_id=flavor.id,
-                image_id=cloud().image.find_image('tiny').id,
-                networks='none',
-            )
-            for _ in range(4)
-        ]
-    finally:
-        nova.delete_flavor(flavor)
-    for server in made:
-        atexit.register(nova.delete_server, server)
-        nova.wait_for_server(
-            server, 'ERROR', failures=['ACTIVE'], interval=0.5
+    """Yield the ids of servers that Nova knows. No host has room for them."""
+    nova, name = cloud().compute, str(uuid.uuid4())
+    nova.update_quota_set(cloud().current_project_id, instances=-1, cores=-1)
+    with contextlib.ExitStack() as stack:
+        flavor = nova.create_flavor(name=name, ram=1, vcpus=1, disk=10**6)
+        stack.callback(nova.delete_flavor, flavor)
+        nova.create_server(
+            name=name,
+            flavor_id=flavor.id,
+            image_id=cloud().image.find_image('tiny').id,
+            networks='none',
+            min_count=4,
         )
-    return [server.id for server in made]
+        made = list(nova.servers(name=name))
+        for server in made:
+            stack.callback(nova.delete_server, server)
+            nova.wait_for_server(server, 'ERROR', ['ACTIVE'], interval=0.5)
+        yield [server.id for server in made]
 
 
 def told(guest, address=V4, **options):
@@ -74,7 +69,7 @@ class HostTestCase(unittest.TestCase):
         cls.host = cls.enterClassContext(cls.HOST(cloud()))
         cls.relay = cls.enterClassContext(relay.Relay(cls.host.peer))
         cls.start_agent()
-        cls.servers = servers()
+        cls.servers = cls.enterClassContext(servers())
 
     @classmethod
     def settings(cls, **sections):
@@ -226,12 +221,12 @@ class HostTestCase(unittest.TestCase):
     def traces(self):
         """Return all that the switch and the proxy hold for the extension."""
         flows = {
-            line
+            re.sub(r'cookie=\w+', '', line)
             for bridge in ('br-int', 'br-meta')
             for line in self.host.run(
                 'ovs-ofctl', '-OOpenFlow13', '--no-stats', 'dump-flows', bridge
             ).splitlines()
-            if 'priority=210,' in line and 'fa:16:' in line
+            if 'priority=210,' in line and re.search('fa:?16', line)
         }
         entries = self.host.run(
             *('sh', '-c', 'echo show map guests.map | socat - "$0"'),

@@ -180,16 +180,31 @@ class LifeOfAPortTest(base.HostTestCase):
         lab_guest.unplug([second])
         process.wait_until(lambda: self.traces() == before, 'all is gone', 60)
 
-    def test_port_that_moves_is_served_by_its_new_host_alone(self):
+    def test_live_migrated_port_is_served_by_its_new_host_alone(self):
         other = self.enterContext(lab_host.Host(base.cloud()))
         relay = self.enterContext(base.relay.Relay(other.peer))
         other.start_agent(
             {'METADATA': {'nova_metadata_port': relay.server_port}}
         )
         source = self.boot()
-        target = self.plug(source.port, host=other)
+        # These are Nova's steps, which only a service user may take.
+        nova = (
+            base.cloud()
+            .connect_as(username='service', project_name='service')
+            .network
+        )
+        bindings = f'/ports/{source.port.id}/bindings'
 
-        self.neutron.update_port(source.port.id, binding_host_id=other.name)
+        with self.undisturbed(source):
+            nova.post(
+                bindings, json={'binding': {'host': other.name}}
+            ).raise_for_status()
+            nova.update_port(
+                source.port.id, binding_profile={'migrating_to': other.name}
+            )
+            target = self.plug(source.port, host=other)
+        nova.put(f'{bindings}/{other.name}/activate').raise_for_status()
+        nova.delete(f'{bindings}/{self.host.name}').raise_for_status()
 
         self.await_answer(target)
         self.await_silence(source)

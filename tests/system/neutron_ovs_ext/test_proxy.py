@@ -139,6 +139,8 @@ class ProxyTest(base.HostTestCase):
 
     def test_limits_hold_for_one_guest_and_spare_the_next(self):
         greedy, bystander = self.boot(0), self.boot(1)
+        # Another project's port may name any instance; Nova refuses it.
+        impostor = self.plug(self.new_port(1, project_id='another'))
         self.start_agent(
             metadata_rate_limiting={
                 'rate_limit_enabled': True,
@@ -158,6 +160,9 @@ class ProxyTest(base.HostTestCase):
         )
         held = [greedy.connect(x) for x in (base.V4, base.V6)]
         process.wait_until(lambda: greedy.get() is None, 'it is capped', 10)
+        self.await_active(impostor.port)
+        self.assertEqual([404] * 4, [base.told(impostor) for _ in range(4)])
+        held += [impostor.connect() for _ in range(2)]
         self.assert_served(bystander)
         for connection in held:
             connection.close()
@@ -179,6 +184,9 @@ class ProxyTest(base.HostTestCase):
         )
         self.assert_silent(second)
         self.assert_served(first)
+        status, table = self.command('status')
+        self.assertEqual(1, status)
+        self.assertIn(f'Port {second.port.id} is not served', table)
         self.addCleanup(first.connect(source=('10.1.0.5', 40000)).close)
 
         with self.asking(second, timeout=1) as answers:

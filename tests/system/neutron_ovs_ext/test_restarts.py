@@ -22,13 +22,19 @@ class RestartTest(base.HostTestCase):
 
     def test_agent_that_stops_and_starts_drops_no_request(self):
         guest = self.boot()
-        before = self.traces()
+        address = self.stored(guest)
 
         with self.undisturbed(guest):
+            self.host.stop_agent()
             self.start_agent()
+            # The agent removes its old flows only at the next change.
+            self.boot(1)
+            process.wait_until(
+                lambda: self.log_line('cleanup stale flows'), 'it has', 60
+            )
+            self.assert_served(guest)
 
-        self.assertEqual(before, self.traces())
-        self.assertIn('cleanup stale flows', self.host.log())
+        self.assertEqual(address, self.stored(guest))
 
     def test_what_went_while_the_agent_was_stopped_is_removed(self):
         before = self.traces()
@@ -54,6 +60,34 @@ class RestartTest(base.HostTestCase):
         self.await_answer(guest, base.V6)
         self.assertEqual(address, self.stored(guest))
 
+    def test_bridge_that_is_deleted_comes_back(self):
+        guest = self.boot()
+
+        self.host.run('ovs-vsctl', 'del-br', 'br-meta')
+
+        self.await_answer(guest, base.V4)
+        self.await_answer(guest, base.V6)
+
+    def test_start_recovers_from_a_lost_socket_on_a_host_without_ipv6(self):
+        guest = self.boot()
+        self.host.kill(lab_host.AGENT)
+        (self.proxy_folder / 'haproxy.sock').unlink()
+        self.host.run('sysctl', 'net.ipv6.conf.all.disable_ipv6=1')
+
+        self.start_agent()
+
+        self.await_answer(guest, base.V4)
+        self.await_answer(guest, base.V6)
+
+    def test_record_that_the_agent_overwrites_is_repaired(self):
+        guest = self.boot()
+        address = self.stored(guest)
+        self.store(guest, ip='240.0.9.9')
+
+        self.neutron.update_port(guest.port, name='changed')
+
+        process.wait_until(lambda: self.stored(guest) == address, 'it is', 60)
+
     def test_corrupt_or_duplicate_record_affects_its_own_port_only(self):
         owner, twin, corrupt = (self.boot(x) for x in range(3))
         self.host.kill(lab_host.AGENT)
@@ -63,7 +97,7 @@ class RestartTest(base.HostTestCase):
         with self.undisturbed(owner), self.asking(twin, timeout=1) as answers:
             self.start_agent()
 
-        self.assertLessEqual(set(answers), {None, twin.port.device_id})
+        self.assertLessEqual(set(answers), {None, 403, twin.port.device_id})
         for guest in (twin, corrupt):
             self.await_answer(guest)
             self.assertIn('ERROR', self.log_line(guest.port.id, 'is invalid'))

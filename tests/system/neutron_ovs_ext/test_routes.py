@@ -55,13 +55,27 @@ class RoutesTest(base.HostTestCase):
         guest.run('ip', 'neigh', 'flush', 'all')
         self.assert_silent(guest)
 
-    def test_dhcp_extension_still_gives_a_lease(self):
+    def test_lease_on_an_isolated_subnet_has_the_manuals_route(self):
+        self.network = self.new_network([])
+        self.neutron.create_subnet(
+            network_id=self.network.id,
+            cidr='10.1.0.0/16',
+            ip_version=4,
+            gateway_ip=None,
+            host_routes=[
+                {'destination': f'{base.V4}/32', 'nexthop': '0.0.0.0'}
+            ],
+        )
         guest = self.boot(ips=['10.1.0.9'])
         self.await_active(guest.port)
-        lease = guest.run(
-            'sh', '-c', 'busybox udhcpc -nqf -t 20 -T 1 -s /bin/true 2>&1'
-        )
-        self.assertIn('lease of 10.1.0.9 obtained', lease)
+        script = self.host.folder / 'print-lease'
+        script.write_text('#!/bin/sh\nenv\n')
+        script.chmod(0o755)
+
+        lease = guest.run('busybox', 'udhcpc', '-nqf', '-t20', '-s', script)
+
+        self.assertIn('ip=10.1.0.9\n', lease)
+        self.assertIn(f'staticroutes={base.V4}/32 0.0.0.0\n', lease)
 
     def test_ipv6_only_guests_with_one_made_up_link_local_address(self):
         self.network = self.new_network(['fd00:2::/64'])
