@@ -42,7 +42,8 @@ class InstallTest(unittest.TestCase):
         self.assert_demo_passes(f'{self.wheel()}[sandbox]')
 
     def test_demo_passes_from_a_git_url(self):
-        url = f'git+{tests.ROOT.as_uri()}'
+        # The pip of Debian 12 takes no URL without a host.
+        url = 'git+' + tests.ROOT.as_uri().replace('//', '//localhost', 1)
         self.assert_demo_passes(CONSTRAINTS, f'outfitter[sandbox] @ {url}')
 
     def test_neutron_extra_brings_neither_nova_nor_ironic(self):

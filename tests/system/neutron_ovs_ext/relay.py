@@ -47,6 +47,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
             answer = nova.getresponse()
             body = answer.read()
         self.send_response(answer.status)
+        self.send_header('Content-Type', answer.getheader('Content-Type'))
         self.send_header('Content-Length', len(body))
         self.end_headers()
         self.wfile.write(body)

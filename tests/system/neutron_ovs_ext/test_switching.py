@@ -88,7 +88,7 @@ class SwitchingTest(base.HostTestCase):
         self.start_agent(agent={'extensions': 'dhcp'})
         self.assertEqual(0, self.command('cleanup')[0])
         self.await_answer(guest)
-        self.assertIn(base.lab_guest.PATH, self.host.log(METADATA_AGENT))
+        self.assertIn('python-requests', str(self.relay.requests[-1].headers))
 
         self.start_agent()
         process.wait_until(lambda: self.stored(guest), 'the port is served')
