@@ -72,9 +72,11 @@ class Service:
         record = records.Record(plug, guest, address)
         self._complete.discard(guest.port_id)
         self._records[guest.port_id] = record
-        self.store.write(record)
         self.proxy.put(record)
         self.datapath.install(record)
+        # Last, as the switch is deaf while it digests a change of its
+        # database. After a crash, restore() removes what has no record.
+        self.store.write(record)
         self._complete.add(guest.port_id)
         LOG.info(
             'Serving metadata of instance %s to port %s as %s',

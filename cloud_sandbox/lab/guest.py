@@ -15,7 +15,7 @@ PATH = '/openstack/latest/meta_data.json'
 
 # The userspace datapath does not finish offloaded checksums.
 _CONFIGURE = """
-sysctl -q net.ipv6.conf.eth0.accept_dad=0
+sysctl -q net.ipv6.conf.eth0.accept_dad=0 net.ipv6.conf.eth0.accept_ra=0
 ethtool --offload eth0 tx off
 printf '%s\\n' "$@" | ip -batch -
 """

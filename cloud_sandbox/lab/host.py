@@ -55,7 +55,9 @@ class Host(contextlib.ExitStack):
                 *(self.state / 'ovs.db', '--pidfile', '-vsyslog:off'),
                 f'--remote=punix:{self.state}/db.sock',
             )
-            self.run('ovs-vsctl', '--retry', '--no-wait', 'init')
+            self.run(
+                'ovs-vsctl', '--retry', '--timeout=60', '--no-wait', 'init'
+            )
             self.start_switch()
             on_failure.pop_all()
         return self

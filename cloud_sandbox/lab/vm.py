@@ -84,6 +84,8 @@ class VirtualHost(host.Host):
         process.wait_until(self._answers, 'the machine has booted')
 
     def _answers(self) -> bool:
+        if 'Kernel panic' in (console := self.log('qemu')):
+            raise errors.SandboxError(f'The machine failed:\n{console}')
         with contextlib.suppress(OSError):
             return self.run('echo') == '\n'
         return False

@@ -41,53 +41,86 @@ class Figures:
 
 
 def compare(cloud: Any, count: int) -> dict[str, Figures]:
-    return {name: _measure(cloud, name, count) for name in (STOCK, OURS)}
-
-
-def _measure(cloud: Any, extension: str, count: int) -> Figures:
     with lab_host.Host(cloud) as host, contextlib.ExitStack() as stack:
-        run = _Run(host, extension, Figures(count))
-        run.prepare(stack)
-        for event in (
-            run.plug,
-            run.kill_proxy,
-            run.restart_agent,
-            run.unplug,
-            run.restart_switch,
-        ):
-            process.progress(f'{extension}: {event.__doc__}')
-            event()
-        return run.result()
+        echo.start(host)
+        runs = {name: _Run(host, name, count) for name in (OURS, STOCK)}
+        # A port can be bound only to a host whose agent has reported.
+        runs[OURS].start_agent()
+        process.progress('Making the guests')
+        guests = [lab_guest.Guest(host, x) for x in _ports(host, count, stack)]
+        return {name: run.measure(guests) for name, run in runs.items()}
+
+
+def _ports(
+    host: lab_host.Host, count: int, stack: contextlib.ExitStack
+) -> list[Any]:
+    neutron = host.cloud.network
+    network = neutron.create_network(name='bench')
+    stack.callback(neutron.delete_network, network)
+    neutron.create_subnet(
+        network_id=network.id, cidr='10.9.0.0/16', ip_version=4
+    )
+    wanted = [
+        {
+            'network_id': network.id,
+            'binding_host_id': host.name,
+            'device_id': str(uuid.uuid4()),
+            'device_owner': 'compute:bench',
+            'security_group_ids': [],
+        }
+        for _ in range(count + 1)
+    ]
+    ports: list[Any] = []
+    for start in range(0, len(wanted), _BATCH):
+        for port in neutron.create_ports(wanted[start : start + _BATCH]):
+            stack.callback(neutron.delete_port, port)
+            ports.append(port)
+    return ports
 
 
 class _Run:
     def __init__(
-        self, host: lab_host.Host, extension: str, figures: Figures
+        self, host: lab_host.Host, extension: str, count: int
     ) -> None:
         self._host = host
         self._extension = extension
-        self._figures = figures
+        self._figures = Figures(count)
         self._clients = clients.Clients()
         self._notes = host.folder / 'calls'
 
-    def prepare(self, stack: contextlib.ExitStack) -> None:
-        process.progress(f'{self._extension}: making the guests')
-        echo.start(self._host)
+    def measure(self, guests: Sequence[lab_guest.Guest]) -> Figures:
+        self._bystander, *self._guests = guests
+        for event in (
+            self.prepare,
+            self.plug,
+            self.kill_proxy,
+            self.restart_agent,
+            self.restart_switch,
+            self.unplug,
+        ):
+            process.progress(f'{self._extension}: {event.__name__}')
+            event()
+        self._host.kill(lab_host.AGENT)
+        lab_guest.unplug([self._bystander])
+        self._figures.answers = len(self._clients.verdicts)
+        self._figures.wrong_answers = self._clients.verdicts.count(False)
+        return self._figures
+
+    def prepare(self) -> None:
         if self._extension == STOCK:
+            self._host.run(
+                'outfitter-metadata', *self._host.config_options, 'cleanup'
+            )
             self._host.run(
                 *('ovs-vsctl', 'add-br', 'br-meta', '--', 'set', 'Bridge'),
                 *('br-meta', f'datapath_type={self._host.datapath}'),
             )
-        self._start_agent()
-        self._bystander, *self._guests = (
-            lab_guest.Guest(self._host, port) for port in self._ports(stack)
-        )
+            self.start_agent()
         lab_guest.plug([self._bystander])
         self._require_answers([self._bystander])
         self._settle()
 
     def plug(self) -> None:
-        """plugging the ports"""
         self._notes.write_text('')
         with self._clients.bystander(self._bystander, self._figures.plugging):
             began = time.monotonic()
@@ -100,7 +133,6 @@ class _Run:
         self._figures.seconds_per_port = sum(seconds) / len(self._guests)
 
     def kill_proxy(self) -> None:
-        """killing HAProxy"""
         pid = (self._host.state / _PID_FILES[self._extension]).read_text()
         began = time.monotonic()
         self._host.run('kill', '-KILL', pid.strip())
@@ -109,64 +141,31 @@ class _Run:
         )
 
     def restart_agent(self) -> None:
-        """stopping the agent, and starting it again"""
         with self._clients.bystander(self._bystander, self._figures.restart):
             self._host.stop_agent()
             time.sleep(_STOPPED_SECONDS)
-            self._start_agent()
+            self.start_agent()
             self._settle()
             self._require_answers([self._bystander, *self._guests])
 
-    def unplug(self) -> None:
-        """unplugging the ports"""
-        with self._clients.bystander(self._bystander, self._figures.plugging):
-            lab_guest.unplug(self._guests)
-            self._settle()
-
     def restart_switch(self) -> None:
-        """plugging them again, and restarting ovs-vswitchd"""
-        lab_guest.plug(self._guests)
-        self._settle()
-        self._require_answers(self._guests)
         self._host.kill('ovs-vswitchd')
         began = time.monotonic()
         self._host.start_switch()
         self._figures.switch_restart_seconds = self._clients.until_answered(
             [self._bystander, *self._guests], began
         )
+        if self._figures.switch_restart_seconds is None:
+            self.start_agent()
+        self._settle()
+        self._require_answers([self._bystander, *self._guests])
 
-    def result(self) -> Figures:
-        self._figures.answers = len(self._clients.verdicts)
-        self._figures.wrong_answers = self._clients.verdicts.count(False)
-        return self._figures
+    def unplug(self) -> None:
+        with self._clients.bystander(self._bystander, self._figures.plugging):
+            lab_guest.unplug(self._guests)
+            self._settle()
 
-    def _ports(self, stack: contextlib.ExitStack) -> list[Any]:
-        neutron = self._host.cloud.network
-        network = neutron.create_network(name='bench')
-        stack.callback(neutron.delete_network, network)
-        neutron.create_subnet(
-            network_id=network.id, cidr='10.9.0.0/16', ip_version=4
-        )
-        wanted = [
-            {
-                'network_id': network.id,
-                'binding_host_id': self._host.name,
-                'device_id': str(uuid.uuid4()),
-                'device_owner': 'compute:bench',
-                'security_group_ids': [],
-            }
-            for _ in range(self._figures.guests + 1)
-        ]
-        ports: list[Any] = []
-        for start in range(0, len(wanted), _BATCH):
-            for port in neutron.create_ports(wanted[start : start + _BATCH]):
-                stack.callback(neutron.delete_port, port)
-                ports.append(port)
-        # It would only slow the ports' deletion down.
-        stack.callback(self._host.kill, lab_host.AGENT)
-        return ports
-
-    def _start_agent(self) -> None:
+    def start_agent(self) -> None:
         self._host.start_agent(
             {
                 'agent': {'extensions': self._extension},

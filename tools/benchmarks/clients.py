@@ -15,7 +15,7 @@ _BYSTANDER_INTERVAL = 0.05
 # cloud-init's time limit for one request.
 _BYSTANDER_TIMEOUT = 10
 _SWEEP_TIMEOUT = 0.5
-_SWEEP_THREADS = 50
+_SWEEP_THREADS = 4
 
 
 @dataclasses.dataclass
@@ -40,19 +40,19 @@ class Clients:
         self, guests: Sequence[lab_guest.Guest], began: float
     ) -> float | None:
         """Return the seconds until the last guest has had an answer."""
-        with futures.ThreadPoolExecutor(_SWEEP_THREADS) as pool:
+
+        # A few guests ask at a time. All at once, their ARP broadcasts would
+        # keep the switch busier than the event that is being measured.
+        def is_answered_in_time(guest: lab_guest.Guest) -> bool:
             while time.monotonic() - began < LIMIT:
-                results = pool.map(
-                    lambda guest: self.is_answered(guest, _SWEEP_TIMEOUT),
-                    guests,
-                )
-                guests = [
-                    x for x, ok in zip(guests, results, strict=True) if not ok
-                ]
-                if not guests:
-                    return time.monotonic() - began
-                time.sleep(min(0.01 * len(guests), 1))
-        return None
+                if self.is_answered(guest, _SWEEP_TIMEOUT):
+                    return True
+                time.sleep(_BYSTANDER_INTERVAL)
+            return False
+
+        with futures.ThreadPoolExecutor(_SWEEP_THREADS) as pool:
+            answered = all(pool.map(is_answered_in_time, guests))
+        return time.monotonic() - began if answered else None
 
     @contextlib.contextmanager
     def bystander(

@@ -11,6 +11,7 @@ import sys
 import time
 from typing import Any, TextIO
 
+_MANAGER = 'neutron.agent.agent_extensions_manager:AgentExtensionsManager'
 _STOCK = 'neutron.agent.l2.extensions.metadata.metadata_path'
 _OURS = 'neutron_ovs_ext.extension:DistributedMetadataExtension'
 _TIMED = (
@@ -42,11 +43,19 @@ def main() -> None:
     )
     # The script chooses Neutron's concurrency mode, so it is imported first.
     agent_main = script.load()
-    with open(path, 'a', buffering=1) as notes:
+    manager = pkgutil.resolve_name(_MANAGER)
+    initialize = manager.initialize
+
+    # Any earlier import of the extensions would break os-ken's start-up.
+    def time_and_initialize(*args: Any) -> None:
         for name in _TIMED:
             owner, method = name.rsplit('.', 1)
             cls = pkgutil.resolve_name(owner)
             setattr(cls, method, _timed(getattr(cls, method), notes))
+        initialize(*args)
+
+    manager.initialize = time_and_initialize
+    with open(path, 'a', buffering=1) as notes:
         agent_main()
 
 
