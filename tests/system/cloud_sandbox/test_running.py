@@ -23,10 +23,10 @@ class CommandTest(unittest.TestCase):
         self.assertIn('up (plugins)', helpers.run(SANDBOX, 'status'))
 
     def test_cloud_starts_with_what_the_manual_lists(self):
-        demo = ('--os-cloud', 'demo')
+        subnets = openstack('subnet', 'list', '--project', 'demo')
         self.assertEqual(
             {'private-v4', 'private-v6'},
-            {x['Name'] for x in openstack(*demo, 'subnet', 'list')},
+            {x['Name'] for x in subnets},
         )
         nodes = openstack('baremetal', 'node', 'list', '--driver', 'redfish')
         self.assertEqual(3, len(nodes))
