@@ -27,13 +27,11 @@ _BATCH = 20
 
 @dataclasses.dataclass
 class Figures:
-    """Seconds are None where a guest was still unanswered at the limit."""
-
     guests: int
     seconds_per_port: float = 0
-    plug_seconds: float | None = None
-    proxy_killed_seconds: float | None = None
-    switch_restart_seconds: float | None = None
+    plug_seconds: float = 0
+    proxy_killed_seconds: float = 0
+    switch_restart_seconds: float = 0
     plugging: clients.Tally = dataclasses.field(default_factory=clients.Tally)
     restart: clients.Tally = dataclasses.field(default_factory=clients.Tally)
     answers: int = 0
@@ -149,13 +147,20 @@ class _Run:
             self._require_answers([self._bystander, *self._guests])
 
     def restart_switch(self) -> None:
+        seen = len(self._host.log())
         self._host.kill('ovs-vswitchd')
         began = time.monotonic()
         self._host.start_switch()
-        self._figures.switch_restart_seconds = self._clients.until_answered(
-            [self._bystander, *self._guests], began
+
+        def agent_has_finished() -> bool:
+            since = self._host.log()[seen:].partition('OVS is restarted')[2]
+            return _is_idle(since)
+
+        seconds = self._clients.until_answered(
+            [self._bystander, *self._guests], began, agent_has_finished
         )
-        if self._figures.switch_restart_seconds is None:
+        self._figures.switch_restart_seconds = seconds
+        if isinstance(seconds, clients.Unfinished):
             self.start_agent()
         self._settle()
         self._require_answers([self._bystander, *self._guests])
@@ -183,18 +188,25 @@ class _Run:
         )
 
     def _settle(self) -> None:
-        """Wait until three more rounds of the agent's loop have been idle."""
         seen = len(self._host.log())
-
-        def is_idle() -> bool:
-            rounds = self._host.log()[seen:].split(' started\n')[1:-1]
-            return len(rounds) >= 3 and 'polling' not in ''.join(rounds[-3:])
-
-        process.wait_until(is_idle, 'the agent is idle', 2 * clients.LIMIT)
+        process.wait_until(
+            lambda: _is_idle(self._host.log()[seen:]),
+            'the agent is idle',
+            clients.LIMIT,
+        )
 
     def _require_answers(self, guests: Sequence[lab_guest.Guest]) -> None:
-        if self._clients.until_answered(guests, time.monotonic()) is None:
+        seconds = self._clients.until_answered(guests, time.monotonic())
+        if isinstance(seconds, clients.Unfinished):
             raise errors.SandboxError(
                 f'{self._extension} left a guest unanswered; see the logs in '
                 f'{self._host.folder}.'
             )
+
+
+def _is_idle(log: str) -> bool:
+    """Tell whether the last three rounds of the agent's loop had no work."""
+    *rounds, current = log.split(' started\n')
+    return len(rounds) > 3 and 'polling' not in ''.join(
+        [*rounds[-3:], current]
+    )

@@ -1,6 +1,6 @@
 """Guests that ask for their metadata, and the count of what they get."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 import contextlib
 import dataclasses
@@ -10,7 +10,7 @@ import time
 from cloud_sandbox.lab import guest as lab_guest
 
 #: The seconds after which a wait for every guest is given up.
-LIMIT = 420
+LIMIT = 600
 _BYSTANDER_INTERVAL = 0.05
 # cloud-init's time limit for one request.
 _BYSTANDER_TIMEOUT = 10
@@ -22,6 +22,10 @@ _SWEEP_THREADS = 4
 class Tally:
     requests: int = 0
     failed: int = 0
+
+
+class Unfinished(float):
+    """The seconds after which a wait was given up: a lower bound."""
 
 
 class Clients:
@@ -37,22 +41,31 @@ class Clients:
         return True
 
     def until_answered(
-        self, guests: Sequence[lab_guest.Guest], began: float
-    ) -> float | None:
+        self,
+        guests: Sequence[lab_guest.Guest],
+        began: float,
+        is_hopeless: Callable[[], bool] = lambda: False,
+    ) -> float:
         """Return the seconds until the last guest has had an answer."""
+        given_up = threading.Event()
 
         # A few guests ask at a time. All at once, their ARP broadcasts would
         # keep the switch busier than the event that is being measured.
         def is_answered_in_time(guest: lab_guest.Guest) -> bool:
-            while time.monotonic() - began < LIMIT:
-                if self.is_answered(guest, _SWEEP_TIMEOUT):
+            while not given_up.is_set():
+                last_try = time.monotonic() - began > LIMIT or is_hopeless()
+                timeout = _BYSTANDER_TIMEOUT if last_try else _SWEEP_TIMEOUT
+                if self.is_answered(guest, timeout):
                     return True
+                if last_try:
+                    given_up.set()
                 time.sleep(_BYSTANDER_INTERVAL)
             return False
 
         with futures.ThreadPoolExecutor(_SWEEP_THREADS) as pool:
             answered = all(pool.map(is_answered_in_time, guests))
-        return time.monotonic() - began if answered else None
+        seconds = time.monotonic() - began
+        return seconds if answered else Unfinished(seconds)
 
     @contextlib.contextmanager
     def bystander(

@@ -15,36 +15,39 @@ from benchmarks import proxies
 
 @dataclasses.dataclass(frozen=True)
 class Row:
-    """A figure is None where a guest was still unanswered at the limit."""
-
     measure: str
-    stock: float | None
-    outfitter: float | None
+    stock: float
+    outfitter: float
     target: str
     met: bool | None
+    #: The sides whose guests were still unanswered after that many seconds.
+    unfinished: list[str]
 
     @property
     def ratio(self) -> str:
-        if self.outfitter is None or self.stock == 0:
+        if not self.stock or 'outfitter' in self.unfinished:
             return ''
-        if self.stock is None:
-            return f'< {_number(self.outfitter / clients.LIMIT)}'
-        return _number(self.outfitter / self.stock)
+        bound = '< ' if self.unfinished else ''
+        return bound + _number(self.outfitter / self.stock)
 
 
 def _row(
     sides: Mapping[str, Any],
     measure: str,
-    value: Callable[[Any], float | None],
+    value: Callable[[Any], float],
     target: str = '',
     holds: Callable[[float, float], bool] | None = None,
 ) -> Row:
     stock, ours = value(sides[agents.STOCK]), value(sides[agents.OURS])
+    unfinished = [
+        side
+        for side, seconds in (('stock', stock), ('outfitter', ours))
+        if isinstance(seconds, clients.Unfinished)
+    ]
     met = None
     if holds:
-        at_least = clients.LIMIT if stock is None else stock
-        met = ours is not None and holds(ours, at_least)
-    return Row(measure, stock, ours, target, met)
+        met = 'outfitter' not in unfinished and holds(ours, stock)
+    return Row(measure, stock, ours, target, met, unfinished)
 
 
 def _agent_rows(sides: Mapping[str, agents.Figures]) -> list[Row]:
@@ -144,10 +147,9 @@ def rows(
     return _agent_rows(with_agent) + _proxy_rows(alone)
 
 
-def _number(value: float | None) -> str:
-    if value is None:
-        return f'> {clients.LIMIT}'
-    return f'{value:,.0f}' if value >= 100 else f'{value:.3g}'
+def _number(value: float) -> str:
+    bound = '> ' if isinstance(value, clients.Unfinished) else ''
+    return bound + (f'{value:,.0f}' if value >= 100 else f'{value:.3g}')
 
 
 def table(measured: list[Row]) -> str:
@@ -177,7 +179,7 @@ def plot(measured: list[Row], path: pathlib.Path) -> None:
         values = (row.outfitter, row.stock)
         bars = axes.barh(
             ['Outfitter', 'Stock'],
-            [clients.LIMIT if x is None else x for x in values],
+            values,
             color=['#1b6ca8', '#b0b0b0'],
         )
         axes.bar_label(bars, list(map(_number, values)), padding=4)
