@@ -1,5 +1,6 @@
 """The files that HAProxy starts from."""
 
+from collections.abc import Mapping
 import hashlib
 import hmac
 from importlib import resources
@@ -37,12 +38,16 @@ def map_entries(
         f'{identity.instance_id}/{identity.project_id}/{signature}/'
         f'{identity.fixed_ip or address.ipv4}'
     )
-    return {address.ipv4: value, address.ipv6: value}
+    # HAProxy holds each value twice, so the IPv6 row only points to the other.
+    return {address.ipv4: value, address.ipv6: address.ipv4}
 
 
-def instance_of(value: str) -> str:
-    """Return the instance that a value of the map names."""
-    return value.partition('/')[0]
+def instances(entries: Mapping[str, str]) -> dict[str, str]:
+    """Return the instance that a map takes each Meta IP for."""
+    return {
+        ip: entries.get(value, value).partition('/')[0]
+        for ip, value in entries.items()
+    }
 
 
 def files(options: settings.Settings) -> dict[str, str]:
@@ -64,6 +69,7 @@ def files(options: settings.Settings) -> dict[str, str]:
     )
     config = template.render(
         gid=user.pw_gid,
+        ipv6_range=addresses.IPV6_RANGE,
         interface=names.TAP,
         listen_addresses=[listeners[x] for x in options.ip_versions],
         map=MAP,

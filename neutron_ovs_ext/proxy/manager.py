@@ -31,10 +31,7 @@ class Proxy:
 
     def running_instances(self) -> dict[str, str]:
         """Return whom the running proxy takes each Meta IP for."""
-        return {
-            ip: config.instance_of(value)
-            for ip, value in self._runtime.entries().items()
-        }
+        return config.instances(self._runtime.entries())
 
     def is_on_tap(self) -> bool:
         return self._process.is_on_tap()
