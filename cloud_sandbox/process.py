@@ -61,12 +61,15 @@ def run(*command: str | pathlib.Path, cwd: pathlib.Path | None = None) -> str:
 
 
 def wait_until(
-    condition: Callable[[], _T | None], what: str, timeout: float = 300
+    condition: Callable[[], _T | None],
+    what: str,
+    timeout: float = 300,
+    interval: float = 0.2,
 ) -> _T:
     """Return the first true result of ``condition``."""
     deadline = time.monotonic() + timeout
     while not (result := condition()):
         if time.monotonic() > deadline:
             raise errors.SandboxError(f'Timed out waiting until {what}.')
-        time.sleep(0.2)
+        time.sleep(interval)
     return result

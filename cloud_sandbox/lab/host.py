@@ -25,6 +25,8 @@ class Host(contextlib.ExitStack):
     """A network namespace, linked to the sandbox's and to nothing else."""
 
     datapath = 'netdev'
+    #: By how much to stretch the time limits for this host.
+    slowness = 1
 
     def __init__(self, cloud: Any) -> None:
         super().__init__()
@@ -144,7 +146,12 @@ class Host(contextlib.ExitStack):
     ) -> None:
         """Launch the agent, and wait until it has been over its ports."""
         self.launch_agent(settings or {}, by)
-        process.wait_until(self._agent_is_ready, 'the agent is ready', 600)
+        process.wait_until(
+            self._agent_is_ready,
+            'the agent is ready',
+            600 * self.slowness,
+            0.5 * self.slowness,
+        )
 
     def _agent_is_ready(self) -> bool:
         if 'main thread died' in self.log() or not self.is_running(AGENT):

@@ -24,6 +24,7 @@ _TIMEOUT = 600
 
 class VirtualHost(host.Host):
     datapath = 'system'
+    slowness = 5
 
     def __init__(self, cloud: Any) -> None:
         super().__init__(cloud)

@@ -133,23 +133,25 @@ class HostTestCase(unittest.TestCase):
         return guest
 
     def await_active(self, port):
-        self.neutron.wait_for_status(port, 'ACTIVE', interval=0.3, wait=60)
+        self.neutron.wait_for_status(
+            port, 'ACTIVE', interval=0.3, wait=60 * self.host.slowness
+        )
 
     def await_answer(self, guest, address=V4, server=None, **options):
         process.wait_until(
             lambda: (
-                told(guest, address, timeout=1, **options)
+                told(guest, address, timeout=self.host.slowness, **options)
                 == (server or guest.port.device_id)
             ),
             f'{guest.name} is served',
-            60,
+            60 * self.host.slowness,
         )
 
     def await_silence(self, guest, address=V4, **options):
         process.wait_until(
             lambda: told(guest, address, timeout=PATIENCE, **options) is None,
             f'{guest.name} is no longer served',
-            60,
+            60 * self.host.slowness,
         )
 
     def assert_served(self, guest, address=V4, **options):
