@@ -37,7 +37,9 @@ def build_parser() -> argparse.ArgumentParser:
     add('run', 'run a command inside the sandbox').add_argument(
         'words', nargs=argparse.REMAINDER, metavar='-- COMMAND'
     )
-    add('logs', "print a service's log").add_argument('service')
+    add('logs', 'print the log of a service that "status" lists').add_argument(
+        'service'
+    )
     add('restart', 'restart a service and wait for it').add_argument('service')
     add('demo', 'run the tour, in a new cloud unless one is up').add_argument(
         '--keep', action='store_true', help='leave a new cloud running'

@@ -54,13 +54,16 @@ def main() -> int:
     ovs_conf.register_ovs_agent_opts(conf)
     agent_config.register_root_helper(conf)
     our_conf.register(conf)
-    conf.register_cli_opt(cfg.SubCommandOpt('command', handler=_add_commands))
+    conf.register_cli_opt(
+        cfg.SubCommandOpt('command', title='Commands', handler=_add_commands)
+    )
     try:
         conf(
             project='neutron',
             prog='outfitter-metadata',
             description='Inspect or remove distributed metadata on this host. '
-            "Give it the Open vSwitch agent's configuration files.",
+            "Name the Open vSwitch agent's configuration files before the "
+            f'command, unless they are {" and ".join(_AGENT_FILES)}.',
             default_config_files=list(filter(os.path.exists, _AGENT_FILES)),
         )
         _act_as_root()

@@ -4,6 +4,11 @@ project = 'Outfitter'
 copyright = 'Outfitter contributors'
 extensions = ['openstackdocstheme', 'oslo_config.sphinxext']
 html_theme = 'openstackdocs'
-html_theme_options = {'display_badge': False, 'sidebar_mode': 'toctree'}
+templates_path = ['_templates']
+html_theme_options = {
+    'analytics_tracking_code': '',
+    'display_badge': False,
+    'sidebar_mode': 'toctree',
+}
 openstackdocs_auto_name = False
 highlight_language = 'console'

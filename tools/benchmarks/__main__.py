@@ -17,7 +17,9 @@ def _parse_arguments() -> argparse.Namespace:
     parser.add_argument('--json', action='store_true')
     parser.add_argument('--plot', type=pathlib.Path)
     parser.add_argument('--guests', type=int, default=200)
-    parser.add_argument('--check-arguments', action='store_true')
+    parser.add_argument(
+        '--check-arguments', action='store_true', help=argparse.SUPPRESS
+    )
     arguments = parser.parse_args()
     if not 1 <= arguments.guests <= 240:
         parser.error('--guests takes a number from 1 to 240')
