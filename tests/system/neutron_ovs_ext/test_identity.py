@@ -203,6 +203,8 @@ class LifeOfAPortTest(base.HostTestCase):
                 source.port.id, binding_profile={'migrating_to': other.name}
             )
             target = self.plug(source.port, host=other)
+            # Nova moves the guest only once the new host has wired its port.
+            self.await_answer(target)
         nova.put(f'{bindings}/{other.name}/activate').raise_for_status()
         nova.delete(f'{bindings}/{self.host.name}').raise_for_status()
 
