@@ -43,13 +43,15 @@ def _build(target: pathlib.Path) -> None:
     with tempfile.TemporaryDirectory(dir=target) as name:
         work = pathlib.Path(name)
         package = _unpack_kernel(work)
+        release = next(package.glob('lib/modules/*')).name
+        process.run('depmod', '--basedir', package, release)
         shutil.copy(next(package.glob('boot/vmlinuz-*')), target / KERNEL)
         for ramdisk, files in _RAMDISKS.items():
             root = work / ramdisk
             shutil.copytree(files, root)
             for path in root.rglob('*'):
                 path.chmod(0o755)  # A wheel does not keep the scripts' modes.
-            _add_modules(package, root)
+            _add_modules(package, release, root)
             for program in _HOST_PROGRAMS:
                 _add_program(program, root)
             (target / ramdisk).write_bytes(_archive(root))
@@ -76,11 +78,10 @@ def _unpack_kernel(work: pathlib.Path) -> pathlib.Path:
     return package
 
 
-def _add_modules(package: pathlib.Path, root: pathlib.Path) -> None:
+def _add_modules(
+    package: pathlib.Path, release: str, root: pathlib.Path
+) -> None:
     """Copy the modules that the guest loads, and those that they need."""
-    release = next(package.glob('lib/modules/*')).name
-    if not (package / 'lib/modules' / release / 'modules.dep').exists():
-        process.run('depmod', '--basedir', package, release)
     wanted = [
         line.split()[0]
         for line in (root / 'etc/modules').read_text().splitlines()
