@@ -25,12 +25,13 @@ class Reconciler:
     def __init__(self, metadata: service.Service, source: ports.Ports) -> None:
         self._service = metadata
         self._ports = source
-        # Guards the service and the four attributes after it.
+        # Guards the service and the five attributes after it.
         self._lock = threading.Lock()
         self._plugs: dict[str, guests.Plug] = {}
         # Restored ports that the agent has not reported yet, and may never.
         self._unreported: set[str] = set()
         self._without_address: set[str] = set()
+        self._unsaved: set[str] = set()
         self._restored = False
         # The ports that the worker is to look at. Any thread may add to them,
         # even one that holds the lock.
@@ -40,6 +41,7 @@ class Reconciler:
     def restore(self) -> None:
         """Carry on from the stored records, and have each one checked."""
         with self._lock:
+            self._save()
             # A restarted switch may have renumbered its ports, and the agent
             # is about to report them all again.
             self._plugs = {}
@@ -76,11 +78,9 @@ class Reconciler:
     def work(self) -> None:
         """Do whatever has been put off. Never returns."""
         while True:
+            self._wake.wait()
+            self._wake.clear()
             try:
-                if not self._wake.wait(_CHECK_INTERVAL):
-                    self._check()
-                    continue
-                self._wake.clear()
                 done = self._work_once()
             except Exception:
                 LOG.exception('Could not update the metadata datapath')
@@ -89,9 +89,21 @@ class Reconciler:
                 time.sleep(_RETRY_INTERVAL)
                 self._wake.set()
 
+    def watch(self) -> None:
+        """Do what cannot wait for the Neutron server. Never returns."""
+        while True:
+            time.sleep(_CHECK_INTERVAL)
+            try:
+                self._check()
+            except Exception:
+                LOG.exception('Could not check the metadata datapath')
+
     def _check(self) -> None:
-        """Look for the changes that no one tells us of."""
+        """Save the records, and look for changes that no one tells us of."""
         with self._lock:
+            if not self._restored:
+                return
+            self._save()
             if not self._service.proxy.is_on_tap():
                 LOG.warning('tap-meta was removed or made anew; restoring it.')
                 self._restored = False
@@ -103,6 +115,15 @@ class Reconciler:
                     if self._plugs[port_id] not in present:
                         del self._plugs[port_id]
                         self._attempt(port_id)
+
+    def _save(self) -> None:
+        try:
+            if plugged := self._unsaved & self._plugs.keys():
+                self._service.save({x: self._plugs[x] for x in plugged})
+        except Exception:
+            LOG.exception('Will try again to save the metadata records')
+        else:
+            self._unsaved.clear()
 
     def _work_once(self) -> bool:
         with self._lock:
@@ -136,10 +157,9 @@ class Reconciler:
         if not self._restored:
             self._schedule([port_id])
             return False
+        self._unsaved.add(port_id)
         try:
             self._reconcile(port_id)
-            if plug := self._plugs.get(port_id):
-                self._service.repair_record(port_id, plug)
         except Exception:
             LOG.exception('Will try again to update port %s', port_id)
             self._schedule([port_id])

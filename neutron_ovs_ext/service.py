@@ -62,6 +62,7 @@ class Service:
         self._complete = set(self._records)
 
     def serve(self, plug: guests.Plug, guest: guests.Guest) -> None:
+        """Serve a port. That outlasts the agent only after :meth:`save`."""
         old = self._records.get(guest.port_id)
         if old and (old.plug, _owner(old.guest)) != (plug, _owner(guest)):
             self.withdraw(guest.port_id)
@@ -74,9 +75,6 @@ class Service:
         self._records[guest.port_id] = record
         self.proxy.put(record)
         self.datapath.install(record)
-        # Last, as the switch is deaf while it digests a change of its
-        # database. After a crash, restore() removes what has no record.
-        self.store.write(record)
         self._complete.add(guest.port_id)
         LOG.info(
             'Serving metadata of instance %s to port %s as %s',
@@ -86,9 +84,7 @@ class Service:
         )
 
     def withdraw(self, port_id: str) -> None:
-        record = self._records.get(port_id)
-        if record is None:
-            return
+        record = self._records[port_id]
         self._complete.discard(port_id)
         self.datapath.uninstall(record.address)
         self.proxy.remove(record.address)
@@ -97,13 +93,23 @@ class Service:
         del self._records[port_id]
         LOG.info('No longer serving metadata to port %s', port_id)
 
-    def repair_record(self, port_id: str, plug: guests.Plug) -> None:
-        """Undo the agent's writing back of an old copy of ``other_config``."""
-        record, stored = self._records.get(port_id), self.store.read(plug)
-        if record and stored != records.encode(record):
-            self.store.write(record)
-        elif stored and not record:
-            self.store.erase(plug)
+    def save(self, plugs: Mapping[str, guests.Plug]) -> None:
+        """Bring the stored records of these ports up to date.
+
+        They are written together, as the switch is deaf while it digests each
+        change of its database. They are compared first, as the agent may have
+        written back an old copy of ``other_config``.
+        """
+        stored = self.store.read([plug.name for plug in plugs.values()])
+        changed = []
+        for port_id, plug in plugs.items():
+            record, found = self._records.get(port_id), stored.get(plug.name)
+            if record and found != records.encode(record):
+                changed.append(record)
+            elif found and not record:
+                self.store.erase(plug)
+        if changed:
+            self.store.write(changed)
 
     def plugs(self) -> set[guests.Plug]:
         """Return the ports that the bridge has now."""

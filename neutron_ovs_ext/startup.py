@@ -47,7 +47,7 @@ def start(conf: Any, agent_api: Any) -> reconciler.Reconciler:
         ports.Ports(agent_api.plugin_rpc.remote_resource_cache, conf.host),
     )
     result.restore()
-    for task in (result.work, proxy.watch):
+    for task in (result.work, result.watch, proxy.watch):
         threading.Thread(target=task, daemon=True).start()
     return result
 

@@ -1,6 +1,6 @@
 """Reading and writing the records on the integration bridge's ports."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ovsdbapp.backend.ovs_idl import transaction
@@ -43,19 +43,23 @@ class Store:
                     _our_keys(port['other_config']),
                 )
 
-    def read(self, plug: guests.Plug) -> dict[str, str]:
+    def read(self, names: Collection[str]) -> dict[str, dict[str, str]]:
+        """Return what is stored on each of these ports that still exists."""
         found = self._bridge.ovsdb.db_list(
-            'Port', [plug.name], columns=['other_config'], if_exists=True
+            'Port', names, columns=['name', 'other_config'], if_exists=True
         ).execute(check_error=True)
-        return _our_keys(found[0]['other_config']) if found else {}
+        return {x['name']: _our_keys(x['other_config']) for x in found}
 
-    def write(self, record: records.Record) -> None:
+    def write(self, changed: Collection[records.Record]) -> None:
         self._commit(
-            self._bridge.ovsdb.db_set(
-                'Port',
-                record.plug.name,
-                ('other_config', records.encode(record)),
-                if_exists=True,
+            *(
+                self._bridge.ovsdb.db_set(
+                    'Port',
+                    record.plug.name,
+                    ('other_config', records.encode(record)),
+                    if_exists=True,
+                )
+                for record in changed
             )
         )
 
@@ -75,14 +79,14 @@ class Store:
             table, columns=['name', *columns], if_exists=True
         )
 
-    def _commit(self, command: Any) -> None:
+    def _commit(self, *commands: Any) -> None:
         # The usual transaction also waits for ovs-vswitchd to reconfigure
         # every port, and these keys mean nothing to it.
         api = self._bridge.ovsdb
         with transaction.Transaction(
             api, api.ovsdb_connection, check_error=True
         ) as txn:
-            txn.add(command)
+            txn.extend(commands)
 
 
 def _our_keys(other_config: Mapping[str, str]) -> dict[str, str]:

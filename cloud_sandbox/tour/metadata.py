@@ -3,7 +3,7 @@
 import json
 import pathlib
 import re
-import shlex
+import shutil
 
 from cloud_sandbox import process
 from cloud_sandbox.tour import stage
@@ -28,7 +28,7 @@ def chapter(tour: stage.Stage) -> None:
 
     tour.say('Boot a guest with a tagged NIC and a tagged disk.')
     network = tour.data(f'{_OPENSTACK} network show private')['id']
-    tour.quietly(f'cp {shlex.quote(str(_USER_DATA))} .')
+    shutil.copy(_USER_DATA, '.')
     tour.afterwards(f'{_OPENSTACK} volume delete tour-data')
     tour.afterwards(f'{_OPENSTACK} server delete --wait tour-guest')
     volume = tour.run(

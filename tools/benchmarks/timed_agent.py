@@ -19,6 +19,7 @@ _TIMED = (
     f'{_OURS}.handle_port',
     # What ours does in other threads counts too.
     f'{_OURS}._cache_changed',
+    'neutron_ovs_ext.reconciler:Reconciler._check',
     'neutron_ovs_ext.reconciler:Reconciler._work_once',
 )
 

@@ -130,6 +130,7 @@ class HostTestCase(unittest.TestCase):
         """Return a new guest, once it is served."""
         guest = self.plug(self.new_port(*args, **attributes))
         self.await_answer(guest, V6 if ':' in guest.addresses[0] else V4)
+        process.wait_until(lambda: self.stored(guest), 'its record is saved')
         return guest
 
     def await_active(self, port):

@@ -195,4 +195,5 @@ class ProxyTest(base.HostTestCase):
 
         self.assertLessEqual(set(answers), {None, second.port.device_id})
         self.assert_served(second, source=('10.1.0.5', 40000))
-        self.assertEqual('100.100.0.2', self.stored(second))
+        stored = process.wait_until(lambda: self.stored(second), 'it is saved')
+        self.assertEqual('100.100.0.2', stored)
