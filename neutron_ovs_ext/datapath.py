@@ -1,6 +1,7 @@
 """Keeping the flows of both bridges in step with the served ports."""
 
 from collections.abc import Collection
+from concurrent import futures
 import secrets
 from typing import Any
 
@@ -23,6 +24,8 @@ class Datapath:
         self._options = options
         # What br-int has for each slot, or after a failure may have.
         self._installed: dict[int, set[flows.Flow]] = {}
+        # The slots that br-meta is known to have.
+        self._translated: set[int] = set()
 
     def rebuild(self, served: Collection[records.Record]) -> None:
         """Make the bridges serve exactly these ports.
@@ -53,6 +56,7 @@ class Datapath:
         for cookie in stale:
             batch.remove_cookie(cookie)
         batch.send()
+        self._translated = {record.address.slot for record in served}
 
     def _rebuild_integration(self, served: Collection[records.Record]) -> None:
         stale = {
@@ -77,25 +81,37 @@ class Datapath:
     def install(self, record: records.Record) -> None:
         """Add a port's flows, or bring them up to date."""
         slot = record.address.slot
-        if slot not in self._installed:
-            batch = openflow.Batch(self._meta_br)
-            batch.flush_zone(record.address.zone)
-            self._add_address(batch, record.address)
-            batch.send()
+        if slot in self._translated:
+            self._identify(record, flush=False)
+            return
+        batch = openflow.Batch(self._meta_br)
+        self._add_address(batch, record.address)
+        # Either bridge drops what the other is not ready for, so the two
+        # waits for the switch can be one.
+        with futures.ThreadPoolExecutor(1) as pool:
+            translated = pool.submit(batch.send)
+            self._identify(record, flush=True)
+            translated.result()
+        self._translated.add(slot)
+
+    def _identify(self, record: records.Record, flush: bool) -> None:
         wanted = set(flows.integration_flows(self._net, record))
-        present = self._installed.setdefault(slot, set())
+        present = self._installed.setdefault(record.address.slot, set())
         present |= wanted
         batch = openflow.Batch(self._int_br)
+        if flush:
+            batch.flush_zone(record.address.zone)
         batch.remove(present - wanted)
         batch.add(wanted, self._cookie)
         batch.send()
-        self._installed[slot] = wanted
+        self._installed[record.address.slot] = wanted
 
     def uninstall(self, address: addresses.Address) -> None:
         batch = openflow.Batch(self._int_br)
         batch.remove(self._installed.get(address.slot, ()))
         batch.send()
         self._installed.pop(address.slot, None)
+        self._translated.discard(address.slot)
         batch = openflow.Batch(self._meta_br)
         batch.remove_cookie(self._cookie_base + address.slot)
         batch.flush_zone(address.zone)

@@ -22,6 +22,7 @@ _PID_FILES = {
     OURS: 'distributed-metadata/haproxy.pid',
 }
 _STOPPED_SECONDS = 10
+_RECOVERY_SECONDS = 60
 _BATCH = 20
 
 
@@ -153,6 +154,8 @@ class _Run:
         self._host.start_switch()
 
         def agent_has_finished() -> bool:
+            if time.monotonic() - began < _RECOVERY_SECONDS:
+                return False
             since = self._host.log()[seen:].partition('OVS is restarted')[2]
             return _is_idle(since)
 

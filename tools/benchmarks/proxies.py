@@ -178,6 +178,9 @@ def _connect(host: lab_host.Host, client: lab_host.Host) -> None:
     for end, address in ((host, _RANGE.gateway), (client, middle)):
         end.run('ip', 'address', 'add', f'{address.ipv4}/16', 'dev', names.TAP)
         end.run('ip', 'link', 'set', names.TAP, 'up')
+        # Closed connections would use up the one client's ports, and the
+        # search for a free one would be all that is measured.
+        end.run('sysctl', 'net.ipv4.tcp_max_tw_buckets=0')
 
 
 def _sample(proxy: _Proxy, client: lab_host.Host) -> Figures:
