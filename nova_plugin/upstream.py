@@ -4,7 +4,13 @@ from outfitter import upstream
 
 _API = 'nova.api.openstack.compute'
 _MANAGER = 'nova.compute.manager:ComputeManager'
+_DRIVER = 'nova.virt.libvirt.driver:LibvirtDriver'
 _REPORT = 'nova.scheduler.client.report:SchedulerReportClient'
+_DEVICE_LIST = {
+    'nova.api.metadata.base:InstanceMetadata._get_device_metadata': (
+        'self version'
+    ),
+}
 
 API = upstream.Contract(
     'nova',
@@ -17,6 +23,10 @@ API = upstream.Contract(
         f'{_API}.flavors_extraspecs:FlavorExtraSpecsController'
         '._check_extra_specs_value': 'self req specs',
         'nova.api.validation.extra_specs.validators:VALIDATORS': None,
+        'nova.compute.api:API._check_and_transform_bdm': (
+            'self context base_options flavor image_meta min_count max_count '
+            'block_device_mapping legacy_bdm'
+        ),
         'nova.compute.api:API.attach_interface': (
             'self context instance network_id port_id requested_ip tag'
         ),
@@ -32,7 +42,7 @@ API = upstream.Contract(
 METADATA = upstream.Contract(
     'nova',
     34,
-    {'nova.api.metadata.base:MD_JSON_NAME': None},
+    {'nova.api.metadata.base:MD_JSON_NAME': None, **_DEVICE_LIST},
 )
 
 COMPUTE = upstream.Contract(
@@ -42,6 +52,38 @@ COMPUTE = upstream.Contract(
         f'{_MANAGER}._attach_interface': (
             'self context instance network_id port_id requested_ip tag'
         ),
+        f'{_MANAGER}._attach_volume': 'self context instance bdm',
+        f'{_MANAGER}._detach_interface': 'self context instance port_id',
+        f'{_MANAGER}._detach_volume': (
+            'self context bdm instance destroy_bdm attachment_id'
+        ),
+        f'{_MANAGER}._do_post_live_migration_at_destination': (
+            'self context instance block_migration'
+        ),
+        f'{_MANAGER}._do_swap_volume': (
+            'self context old_volume_id new_volume_id instance '
+            'new_attachment_id'
+        ),
+        f'{_MANAGER}._init_instance': 'self context instance',
+        f'{_MANAGER}._process_instance_vif_deleted_event': (
+            'self context instance deleted_vif_id'
+        ),
+        f'{_MANAGER}._reboot_instance': (
+            'self context instance block_device_info reboot_type'
+        ),
+        f'{_DRIVER}._build_device_metadata': 'self context instance',
+        f'{_DRIVER}._create_configdrive': (
+            'self context instance injection_info rescue'
+        ),
+        f'{_DRIVER}._create_guest': (
+            'self context xml instance power_on pause post_xml_callback'
+        ),
+        f'{_DRIVER}._get_disk_config_image_type': '',
+        f'{_DRIVER}._get_guest_storage_config': (
+            'self context instance image_meta disk_info rescue '
+            'block_device_info flavor os_type'
+        ),
+        **_DEVICE_LIST,
         f'{_MANAGER}._get_device_name_for_instance': (
             'self instance bdms block_device_obj'
         ),

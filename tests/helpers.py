@@ -3,6 +3,7 @@
 import contextlib
 import os
 import pathlib
+import re
 import shlex
 import shutil
 import subprocess
@@ -32,6 +33,18 @@ def run(*command, **options):
             f'{result.stdout[-5000:]}{result.stderr[-5000:]}'
         )
     return result.stdout
+
+
+def passed_in_tempest(regex):
+    """Run tempest in the sandbox, and return the names of what passed."""
+    with tempfile.TemporaryDirectory() as workspace:
+        output = run(
+            *('tempest', 'run', '--config-file', '/etc/tempest/tempest.conf'),
+            *('--concurrency', 2, '--regex', regex),
+            cwd=workspace,
+            timeout=1200,
+        )
+    return sorted(re.findall(r'\.(test_\w+) \[.*\] \.\.\. ok', output))
 
 
 @contextlib.contextmanager

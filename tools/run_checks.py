@@ -22,6 +22,7 @@ DEFAULT_STAGES = ('lint', 'docs', 'unit', 'functional', 'system')
 OUTSIDE = ('cloud_sandbox', 'project')
 # Apart from the default folder, so that a sandbox in use is left alone.
 STATE_DIR = '/var/lib/outfitter-sandbox-tests'
+DEBIAN = 'cloud_sandbox.lab.debian'
 SPHINX = ('sphinx-build', '-q', '-W', '--keep-going', '-b', 'html')
 
 
@@ -58,11 +59,13 @@ class Checks:
         self._with_sandbox('system')
 
     def slow(self) -> None:
-        self._with_sandbox('slow')
+        self._with_sandbox('slow', [sys.executable, '-m', DEBIAN, STATE_DIR])
 
-    def _with_sandbox(self, tier: str) -> None:
+    def _with_sandbox(self, tier: str, prepare: Sequence[str] = ()) -> None:
         inside = ['outfitter-sandbox', 'run', '--']
         with self._sandbox(tier) as started:
+            if started and prepare:
+                self._command(f'preparing the {tier} tier', prepare)
             for folder in _folders(tier) if started else ():
                 if folder.name in OUTSIDE:
                     self._stestr(folder, options=['--serial'])

@@ -1,4 +1,6 @@
-"""A second NIC with the same tag is refused."""
+"""A second NIC with the same tag is refused, and a tag is changed."""
+
+import re
 
 from cloud_sandbox.tour import stage
 
@@ -23,3 +25,14 @@ def chapter(tour: stage.Stage) -> None:
     )
     ports = tour.data(f'{_OPENSTACK} port list --server tour-tags')
     tour.check(len(ports) == 1, 'no port is left behind')
+
+    tour.say('Any device can be tagged later, and each shows where it is.')
+    tour.run(f'{_OPENSTACK} server device set tour-tags /dev/vda --tag system')
+    table = tour.run(
+        f'{_OPENSTACK} server device list tour-tags '
+        f'-c Type -c Source -c Tag -c Bus -c Address'
+    )
+    tour.check(
+        re.search(r'root +\| system +\| pci +\| 0000:', table),
+        'the root disk has its tag and its address',
+    )

@@ -22,12 +22,15 @@ class ComputeAPI(api.API):
     """
 
     def create(self, *args: Any, **kwargs: Any) -> Any:
-        uniqueness.check_new_server(
-            CONF,
-            kwargs.get('requested_networks') or (),
-            kwargs.get('block_device_mapping') or (),
-        )
+        networks = kwargs.get('requested_networks') or ()
+        uniqueness.check_new_server(CONF, networks, ())
         return super().create(*args, **kwargs)
+
+    def _check_and_transform_bdm(self, *args: Any) -> Any:
+        # Only now have the image's own disks joined those of the request.
+        disks = super()._check_and_transform_bdm(*args)
+        uniqueness.check_new_server(CONF, (), disks)
+        return disks
 
     def attach_interface(
         self, context: Any, instance: Any, *args: Any, **kwargs: Any
@@ -40,11 +43,13 @@ class ComputeAPI(api.API):
     def attach_volume(
         self, context: Any, instance: Any, *args: Any, **kwargs: Any
     ) -> Any:
-        if tag := kwargs.get('tag'):
+        if (tag := kwargs.get('tag')) and CONF.outfitter.unique_device_tags:
             disks = objects.BlockDeviceMappingList.get_by_instance_uuid(
                 context, instance.uuid
             )
             uniqueness.check_new_disk(CONF, disks, tag)
+            # From 2.101 stock does not wait to hear of the host's refusal.
+            kwargs['needs_device_returned'] = True
         return super().attach_volume(context, instance, *args, **kwargs)
 
 

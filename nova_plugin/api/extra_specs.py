@@ -1,5 +1,6 @@
 """The ``validation`` parameter of ``os-extra_specs``."""
 
+import collections
 from collections.abc import Mapping
 
 from nova.api.openstack import api_version_request
@@ -11,11 +12,14 @@ import webob.exc
 
 from nova_plugin.api import versions
 from nova_plugin.extra_specs import checks
+from nova_plugin.extra_specs import definitions
 from nova_plugin.extra_specs import registry
 
 LOG = logging.getLogger(__name__)
 
-_REGISTRY = registry.Registry(validators.VALIDATORS)
+_REGISTRY = registry.Registry(
+    collections.ChainMap(validators.VALIDATORS, definitions.BY_NAME)
+)
 
 
 class FlavorExtraSpecsController(

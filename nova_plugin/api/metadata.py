@@ -1,38 +1,76 @@
 """The metadata application: ``use = egg:outfitter#metadata``."""
 
+import contextlib
 import posixpath
 from typing import Any
 
+from nova import cache_utils
+from nova import context as nova_context
+from nova import exception
+from nova import objects
 from nova.api import wsgi
 from nova.api.metadata import base
 from nova.api.metadata import handler
+import nova.conf
 from oslo_serialization import jsonutils
 import webob.dec
 
 from nova_plugin import upstream
-from nova_plugin.device_tags import document
+from nova_plugin.device_tags import rendering
+from nova_plugin.device_tags import stored
+
+CONF = nova.conf.CONF
+
+# Long enough to shield the database from a guest that asks in a loop.
+_CACHE_SECONDS = 1
 
 
 class MetadataRequestHandler(handler.MetadataRequestHandler):
-    """Serves stock's metadata, with the ``devices`` list corrected."""
+    """Serves stock's metadata, with a ``devices`` list that is current."""
 
     def __init__(self) -> None:
         upstream.METADATA.check()
         super().__init__()
+        self._devices = cache_utils.get_client(expiration_time=_CACHE_SECONDS)
 
     @webob.dec.wsgify(RequestClass=wsgi.Request)
     def __call__(self, req: wsgi.Request) -> Any:
         response = req.get_response(super().__call__)
-        if response.status_int == 200 and _is_meta_data(req.path_info):
+        version = _version_of_meta_data(req.path_info)
+        if response.status_int == 200 and version:
             body = jsonutils.loads(response.body)
             if 'devices' in body:
-                body['devices'] = document.without_placeholders(
-                    body['devices']
+                body['devices'] = rendering.render(
+                    self._device_metadata(body['uuid']), version, trusted=True
                 )
                 response.body = jsonutils.dump_as_bytes(body)
         return response
 
+    def _device_metadata(self, instance_id: str) -> Any:
+        key = f'outfitter-devices-{instance_id}'
+        # In a list, as None is a value too.
+        cached = self._devices.get(key)
+        if cached is None:
+            cached = [_load(instance_id)]
+            if CONF.api.metadata_cache_expiration > 0:
+                self._devices.set(key, cached)
+        return cached[0]
 
-def _is_meta_data(path: str) -> bool:
-    parts = posixpath.normpath(path).strip('/').split('/')
-    return parts[0] == 'openstack' and parts[2:3] == [base.MD_JSON_NAME]
+
+def _load(instance_id: str) -> Any:
+    context = nova_context.get_admin_context()
+    if not CONF.api.local_metadata_per_cell:
+        # Without a mapping, stock has found the server in the local cell.
+        with contextlib.suppress(exception.InstanceMappingNotFound):
+            mapping = objects.InstanceMapping.get_by_instance_uuid(
+                context, instance_id
+            )
+            nova_context.set_target_cell(context, mapping.cell_mapping)
+    return stored.load(context, instance_id)
+
+
+def _version_of_meta_data(path: str) -> str | None:
+    match posixpath.normpath(path).strip('/').split('/'):
+        case ['openstack', version, base.MD_JSON_NAME, *_]:
+            return version
+    return None

@@ -3,9 +3,16 @@
 import contextlib
 
 from nova import policy as nova_policy
+from nova.policies import base
 from oslo_policy import policy
 
 SHOW_VERSIONS = 'outfitter:versions:show'
+LIST_DEVICES = 'outfitter:devices:index'
+SHOW_DEVICE = 'outfitter:devices:show'
+UPDATE_DEVICE = 'outfitter:devices:update'
+
+_DEVICES = '/servers/{server_id}/devices'
+_DEVICE = f'{_DEVICES}/{{device_id}}'
 
 _RULES = [
     policy.DocumentedRuleDefault(
@@ -13,6 +20,27 @@ _RULES = [
         check_str='role:reader or role:service',
         description="Show the range of Outfitter's API versions.",
         operations=[{'method': 'GET', 'path': '/outfitter'}],
+        scope_types=['project'],
+    ),
+    policy.DocumentedRuleDefault(
+        name=LIST_DEVICES,
+        check_str=base.PROJECT_READER_OR_ADMIN,
+        description="List a server's NICs and disks.",
+        operations=[{'method': 'GET', 'path': _DEVICES}],
+        scope_types=['project'],
+    ),
+    policy.DocumentedRuleDefault(
+        name=SHOW_DEVICE,
+        check_str=base.PROJECT_READER_OR_ADMIN,
+        description="Show one of a server's NICs or disks.",
+        operations=[{'method': 'GET', 'path': _DEVICE}],
+        scope_types=['project'],
+    ),
+    policy.DocumentedRuleDefault(
+        name=UPDATE_DEVICE,
+        check_str=base.PROJECT_MEMBER_OR_ADMIN,
+        description='Set, change or remove the tag of a NIC or disk.',
+        operations=[{'method': 'PUT', 'path': _DEVICE}],
         scope_types=['project'],
     ),
 ]

@@ -17,6 +17,7 @@ import webob.dec
 from nova_plugin import conf
 from nova_plugin import upstream
 from nova_plugin.api import device_tags
+from nova_plugin.api import devices
 from nova_plugin.api import extra_specs
 from nova_plugin.api import versions
 from outfitter import microversion
@@ -32,6 +33,14 @@ _REPLACEMENTS = {
     volume_attachments.VolumeAttachmentController: (
         device_tags.VolumeAttachmentController
     ),
+}
+_OWN_ROUTES = {
+    versions.VersionsController: [('GET', '/outfitter', 'show')],
+    devices.DevicesController: [
+        ('GET', '/servers/{server_id}/devices', 'index'),
+        ('GET', '/servers/{server_id}/devices/{id}', 'show'),
+        ('PUT', '/servers/{server_id}/devices/{id}', 'update'),
+    ],
 }
 
 
@@ -49,12 +58,10 @@ class Router(routes.APIRouterV21):
                 continue
             for method, (factory, action) in methods.items():
                 self.map.create_route(path, method, _resource(factory), action)
-        self.map.create_route(
-            '/outfitter',
-            'GET',
-            wsgi.Resource(versions.VersionsController()),
-            'show',
-        )
+        for controller, own_routes in _OWN_ROUTES.items():
+            resource = wsgi.Resource(controller())
+            for method, path, action in own_routes:
+                self.map.create_route(path, method, resource, action)
 
     @webob.dec.wsgify(RequestClass=wsgi.Request)
     def __call__(self, req: wsgi.Request) -> Any:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from nova.api.openstack import wsgi
+import webob.exc
 
 from nova_plugin.api import policies
 from outfitter import microversion
@@ -14,6 +15,16 @@ def of(req: wsgi.Request) -> microversion.Version | None:
     """Return the plugin version of a request, if it asked for one."""
     version: microversion.Version | None = req.environ.get(ENVIRON_KEY)
     return version
+
+
+def require(req: wsgi.Request, since: microversion.Version) -> None:
+    """Answer 404 to a request from before its route."""
+    version = of(req)
+    if version is None or version < since:
+        raise webob.exc.HTTPNotFound(
+            explanation=f'This route needs Outfitter API {since}. Send '
+            f'"{microversion.HEADER}: {since}".'
+        )
 
 
 class VersionsController(wsgi.Controller):

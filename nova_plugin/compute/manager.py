@@ -1,16 +1,41 @@
 """The compute manager that ``outfitter-nova-compute`` runs."""
 
+from collections.abc import Callable
+import functools
+import inspect
 from typing import Any
 
 from nova.compute import manager
 import nova.conf
-from oslo_concurrency import lockutils
 
 from nova_plugin import conf
+from nova_plugin.compute import device_tags
 from nova_plugin.compute import resource_tracker
+from nova_plugin.compute import rpc
 from nova_plugin.device_tags import uniqueness
 
 CONF = nova.conf.CONF
+
+_Stock = manager.ComputeManager
+
+
+def _then_publish(method: Callable[..., Any]) -> Callable[..., Any]:
+    """Have a method publish its instance's devices when it ends.
+
+    Stock saves whichever copy of the list it holds, however old, and saves
+    none after some changes. So the last word is always a new list.
+    """
+    signature = inspect.signature(method)
+
+    @functools.wraps(method)
+    def call(self: 'ComputeManager', *args: Any, **kwargs: Any) -> Any:
+        given = signature.bind(self, *args, **kwargs).arguments
+        try:
+            return method(self, *args, **kwargs)
+        finally:
+            self._tags.publish(given['context'], given['instance'].uuid)
+
+    return call
 
 
 class ComputeManager(manager.ComputeManager):
@@ -20,7 +45,31 @@ class ComputeManager(manager.ComputeManager):
         self.rt = resource_tracker.ResourceTracker(
             self.host, self.driver, reportclient=self.reportclient
         )
+        self._tags = device_tags.DeviceTags(
+            self.host, self.driver, self.network_api
+        )
+        self.additional_endpoints.append(rpc.Endpoint(self._tags))
 
+    _attach_volume = _then_publish(_Stock._attach_volume)
+    _detach_volume = _then_publish(_Stock._detach_volume)
+    _do_swap_volume = _then_publish(_Stock._do_swap_volume)
+    _detach_interface = _then_publish(_Stock._detach_interface)
+    _process_instance_vif_deleted_event = _then_publish(
+        _Stock._process_instance_vif_deleted_event
+    )
+    # These plug devices anew, or start the guest from its saved definition.
+    _do_post_live_migration_at_destination = _then_publish(
+        _Stock._do_post_live_migration_at_destination
+    )
+    _reboot_instance = _then_publish(_Stock._reboot_instance)
+    resume_instance = _then_publish(_Stock.resume_instance)
+
+    def _init_instance(self, context: Any, instance: Any) -> None:
+        super()._init_instance(context, instance)
+        # The host may have run stock Nova until now.
+        self._tags.publish(context, instance.uuid)
+
+    @_then_publish
     def _attach_interface(
         self,
         context: Any,
@@ -32,7 +81,7 @@ class ComputeManager(manager.ComputeManager):
     ) -> Any:
         # Stock's lock is for one port. This one is held until the new NIC's
         # row, and so its tag, can be seen by the next attachment.
-        with lockutils.lock(f'outfitter-nics-{instance.uuid}'):
+        with device_tags.nic_lock(instance.uuid):
             uniqueness.check_new_nic(
                 CONF, context, instance, tag, self.network_api
             )

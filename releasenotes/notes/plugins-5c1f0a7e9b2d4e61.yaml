@@ -7,7 +7,9 @@ features:
     guest's metadata from its own host, over IPv4 and IPv6.
   - |
     Nova refuses a device tag that another NIC, or another disk, of the server
-    has.
+    has. Outfitter API 1.1 and ``openstack server device`` list a server's
+    devices and change their tags. The metadata has the addresses that the
+    guest sees, and ``outfitter-udev`` names the devices inside the guest.
   - |
     ``os-extra_specs`` takes ``?validation=strict|permissive|off``, and
     ``openstack flavor set`` takes ``--validation``.

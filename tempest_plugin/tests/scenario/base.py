@@ -3,34 +3,20 @@
 from typing import Any
 
 from tempest import config
-from tempest.scenario import manager
+
+from tempest_plugin.tests import base
 
 CONF = config.CONF
 
 
-class GuestScenario(manager.ScenarioTest):
+class GuestScenario(base.FeatureTest):
     """Boots a guest that the test can log in to."""
-
-    #: The flag in ``[outfitter_feature_enabled]`` that the test needs.
-    feature: str
-    credentials = ['primary']
 
     @classmethod
     def skip_checks(cls) -> None:
         super().skip_checks()
-        if not CONF.outfitter_feature_enabled[cls.feature]:
-            raise cls.skipException(
-                f'[outfitter_feature_enabled] {cls.feature} is off.'
-            )
         if not CONF.network.public_network_id:
             raise cls.skipException('[network] public_network_id is not set.')
-
-    @classmethod
-    def setup_credentials(cls) -> None:
-        cls.set_network_resources(
-            network=True, subnet=True, router=True, dhcp=True
-        )
-        super().setup_credentials()
 
     def boot(self, **nic: str) -> tuple[dict[str, Any], Any]:
         """Return a new server, and an SSH client for it."""

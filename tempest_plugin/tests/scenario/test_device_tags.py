@@ -1,10 +1,12 @@
-"""A tag reaches the guest, and names one NIC only."""
+"""A tag reaches the guest, and leads to the device that it is on."""
 
 import json
+import time
 
 from tempest.lib import decorators
 from tempest.lib import exceptions
 
+from tempest_plugin import clients
 from tempest_plugin.tests.scenario import base
 
 _URL = 'http://169.254.169.254/openstack/latest/meta_data.json'
@@ -33,3 +35,25 @@ class TestDeviceTags(base.GuestScenario):
             [(port['mac_address'], ['frontend'])],
             [(x['mac'], x['tags']) for x in document['devices']],
         )
+
+    @decorators.idempotent_id('9c0e4b7d-52a1-4e8f-b3d6-1a7f5c2e8d94')
+    def test_new_tag_reaches_the_guest_with_its_true_address(self) -> None:
+        server, guest = self.boot()
+        client = clients.DevicesClient(self.os_primary)
+        (nic,) = (x for x in client.list_devices(server['id']) if x['mac'])
+        # This fills Nova's cache.
+        guest.exec_command(f'curl -sS {_URL}')
+
+        client.set_tag(server['id'], nic['id'], 'backend')
+        time.sleep(2)
+
+        document = json.loads(guest.exec_command(f'curl -sS {_URL}'))
+        (entry,) = (x for x in document['devices'] if 'tags' in x)
+        self.assertEqual(['backend'], entry['tags'])
+        if not entry.get('address_trusted'):
+            raise self.skipException('The host cannot know the address.')
+        seen = guest.exec_command(
+            f'find /sys/bus/pci/devices/{entry["address"]}/ -name address '
+            f"-path '*/net/*' -exec cat {{}} +"
+        )
+        self.assertEqual([nic['mac']], seen.split())

@@ -1,62 +1,11 @@
+import functools
 from unittest import mock
 
-from nova.tests import fixtures as nova_fixtures
-from oslo_utils.fixture import uuidsentinel
-
 from nova_plugin.api import device_tags
-from tests.functional.nova_plugin import base
-
-NETWORK = nova_fixtures.NeutronFixture.network_1['id']
+from tests.functional.nova_plugin import tags
 
 
-def blank_disk(tag):
-    return {
-        'source_type': 'blank',
-        'destination_type': 'local',
-        'volume_size': 1,
-        'tag': tag,
-    }
-
-
-class TagsTestCase(base.NovaTestCase):
-    def setUp(self):
-        super().setUp()
-        self.start_compute()
-
-    def create(self, nics, disks=()):
-        server = self._build_server(
-            flavor_id=self._create_flavor(ephemeral=2),
-            networks=[{'uuid': NETWORK, 'tag': tag} for tag in nics],
-        )
-        root = {
-            'source_type': 'image',
-            'destination_type': 'local',
-            'uuid': server['imageRef'],
-            'boot_index': 0,
-        }
-        server['block_device_mapping_v2'] = [root, *map(blank_disk, disks)]
-        return self.request('POST', '/servers', {'server': server})
-
-    def boot(self, nics, disks=()):
-        server = self.create(nics, disks).json()['server']
-        self._wait_for_state_change(server, 'ACTIVE')
-        self.path = f'/servers/{server["id"]}'
-        return server
-
-    def attach_nic(self, tag):
-        body = {'interfaceAttachment': {'net_id': NETWORK, 'tag': tag}}
-        return self.request('POST', f'{self.path}/os-interface', body)
-
-    def attach_volume(self, tag, volume=uuidsentinel.volume):
-        body = {'volumeAttachment': {'volumeId': volume, 'tag': tag}}
-        return self.request('POST', f'{self.path}/os-volume_attachments', body)
-
-    def assert_refused(self, response, tag):
-        self.assertEqual(400, response.status_code, response.text)
-        self.assertIn(f"Tag '{tag}'", response.text)
-
-
-class StockTest(TagsTestCase):
+class StockTest(tags.TagsTestCase):
     PLUGINS = False
 
     def test_stock_gives_one_tag_to_two_nics(self):
@@ -64,7 +13,10 @@ class StockTest(TagsTestCase):
         self.assertEqual(200, self.attach_nic('web').status_code)
 
 
-class UniqueTagsTest(TagsTestCase):
+class UniqueTagsTest(tags.TagsTestCase):
+    # Nova's default would turn the cast of 2.101 into a call.
+    CAST_AS_CALL = False
+
     def test_boot_with_a_duplicate_makes_no_server(self):
         self.assert_refused(self.create(nics=['web', 'web']), 'web')
         self.assert_refused(self.create(['web'], disks=['db', 'db']), 'db')
@@ -88,6 +40,31 @@ class UniqueTagsTest(TagsTestCase):
         self.assert_refused(self.attach_nic('web'), 'web')
         self.assert_refused(self.attach_volume('db'), 'db')
 
+    def test_race_gets_400_also_where_stock_answers_before_the_host(self):
+        server = self.boot(nics=['web'], disks=['db'])
+        self.enterContext(mock.patch.object(device_tags, 'uniqueness'))
+        self.api.microversion = '2.101'
+
+        self.assert_refused(self.attach_volume('db'), 'db')
+
+        self.assertEqual([], self.api.get_server_volumes(server['id']))
+        self.assertEqual([{}], list(self.cinder.volume_to_attachment.values()))
+        self.assertEqual(202, self.attach_volume('other').status_code)
+
+    def test_disk_that_the_image_brings_counts_too(self):
+        brought = {**tags.blank_disk('db'), 'device_name': '/dev/vdz'}
+        image = self._create_image(
+            {'bdm_v2': True, 'block_device_mapping': [brought]}
+        )
+        self.enterContext(
+            mock.patch.object(
+                self,
+                '_build_server',
+                functools.partial(self._build_server, image_uuid=image['id']),
+            )
+        )
+        self.assert_refused(self.create(['web'], disks=['db']), 'db')
+
     def test_nic_and_disk_may_share_a_tag(self):
         self.boot(nics=['web'], disks=['db'])
         self.assertEqual(200, self.attach_nic('db').status_code)
@@ -104,5 +81,11 @@ class UniqueTagsTest(TagsTestCase):
         server = self.boot(nics=['web', 'web'], disks=['db', 'db'])
         self.flags(unique_device_tags=True, group='outfitter')
 
-        rebooted = self._reboot_server(server, hard=True)
-        self.assertEqual('ACTIVE', rebooted['status'])
+        self.start_compute('compute2')
+
+        self._reboot_server(server, hard=True)
+        self._rebuild_server(server, server['image']['id'])
+        self.migrate()
+
+        served = self.served()
+        self.assertEqual({('nic', 'web'), ('disk', 'db')}, set(served))

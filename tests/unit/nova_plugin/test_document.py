@@ -1,6 +1,9 @@
 import unittest
 
+import jsonschema
+
 from nova_plugin.device_tags import document
+from tests import documents
 
 
 class DocumentTest(unittest.TestCase):
@@ -15,3 +18,18 @@ class DocumentTest(unittest.TestCase):
                 ]
             ),
         )
+
+    def test_schema_refuses_what_stock_writes_for_the_unknown(self):
+        good = {'type': 'disk', 'bus': 'scsi', 'tags': ['db']}
+        jsonschema.Draft202012Validator.check_schema(documents.SCHEMA)
+        documents.checked([good])
+        for bad in (
+            {'address': 'none'},
+            {'address': '0:1'},
+            {'address_trusted': True},
+            {'serial': None},
+            {'tags': []},
+            {'type': 'nic'},
+        ):
+            with self.assertRaises(jsonschema.ValidationError, msg=bad):
+                documents.checked([good | bad])

@@ -1,16 +1,18 @@
 """Which package may import which."""
 
 import ast
+import sys
 import unittest
 
 import tests
 
 SERVICES = {'cinder', 'ironic', 'neutron', 'neutron_lib', 'nova', 'placement'}
 PRODUCTS = {
+    'guest_udev': set(),
     'ironic_plugin': {'ironic', 'outfitter'},
     'neutron_ovs_ext': {'neutron', 'neutron_lib', 'outfitter'},
     'nova_plugin': {'nova', 'outfitter'},
-    'osc_plugin': set(),
+    'osc_plugin': {'guest_udev'},
     'outfitter': set(),
     'tempest_plugin': set(),
 }
@@ -21,7 +23,11 @@ LOGIC = (
     'neutron_ovs_ext/guests.py',
     'neutron_ovs_ext/proxy/config.py',
     'neutron_ovs_ext/records.py',
+    'nova_plugin/device_tags/addresses.py',
+    'nova_plugin/device_tags/devices.py',
     'nova_plugin/device_tags/document.py',
+    'nova_plugin/device_tags/domain.py',
+    'nova_plugin/device_tags/inventory.py',
     'nova_plugin/extra_specs/checks.py',
 )
 
@@ -48,3 +54,11 @@ class ImportTest(unittest.TestCase):
         for name in LOGIC:
             found = imported_by(tests.ROOT / name)
             self.assertEqual(set(), found & SERVICES, name)
+
+    def test_guest_tool_needs_only_the_standard_library_of_python_3_9(self):
+        files = list((tests.ROOT / 'guest_udev').glob('*.py'))
+        self.assertEqual(
+            {'guest_udev'}, imported_by(*files) - sys.stdlib_module_names
+        )
+        for file in files:
+            ast.parse(file.read_text(), feature_version=(3, 9))

@@ -70,6 +70,7 @@ class PackagingTest(unittest.TestCase):
             'console_scripts',
             'openstack.cli.extension',
             'openstack.cli.flavor_set',
+            'openstack.outfitter.v1',
             'oslo.config.opts',
             'oslo.policy.policies',
             'tempest.test_plugins',

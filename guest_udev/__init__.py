@@ -1,0 +1,1 @@
+"""The tool that runs inside guests: standard library only, Python 3.9+."""

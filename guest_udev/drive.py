@@ -1,0 +1,54 @@
+"""Reading the config drive."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import tempfile
+from typing import NamedTuple
+
+from guest_udev import document
+from guest_udev import errors
+from guest_udev import programs
+
+_FILE = 'openstack/latest/meta_data.json'
+# udev's links. A vfat label may be in capitals.
+_LINKS = ('/dev/disk/by-label/config-2', '/dev/disk/by-label/CONFIG-2')
+
+
+class Drive(NamedTuple):
+    document: document.Document
+    #: Changes whenever the host writes the drive.
+    fingerprint: str
+
+
+def read() -> Drive | None:
+    """Return what the drive has, or None if there is no drive."""
+    device = next(filter(os.path.exists, _LINKS), None)
+    if device is None:
+        return None
+    folder = tempfile.mkdtemp(prefix='outfitter-drive-', dir='/run')
+    try:
+        programs.run(
+            *('mount', '-o', 'ro,nodev,nosuid,noexec', '-t', 'iso9660,vfat'),
+            *(device, folder),
+        )
+        try:
+            return read_folder(folder)
+        finally:
+            programs.run('umount', '-l', folder)
+    finally:
+        os.rmdir(folder)
+
+
+def read_folder(folder: str) -> Drive:
+    try:
+        with open(os.path.join(folder, _FILE), 'rb') as file:
+            content = file.read(document.MAX_BYTES + 1)
+            written = os.fstat(file.fileno()).st_mtime
+    except OSError as exc:
+        raise errors.Error(
+            f'Cannot read {_FILE} on {document.DRIVE}: {exc.strerror}.'
+        ) from exc
+    digest = hashlib.sha256(content + str(written).encode()).hexdigest()
+    return Drive(document.parse(content, document.DRIVE), digest)

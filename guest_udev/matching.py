@@ -1,0 +1,199 @@
+"""Which of the guest's devices each tag is on. In doubt, none."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Iterable, Sequence
+import dataclasses
+import re
+
+from guest_udev import document as documents
+from guest_udev import sysfs
+
+# virtio, IDE and SATA show no more of a serial than this.
+_TRUNCATED = 20
+# Nova gives a volume its UUID for a serial.
+_VOLUME = re.compile(r'[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-')
+
+Entry = documents.Entry
+
+
+@dataclasses.dataclass(frozen=True)
+class Match:
+    tag: str
+    type: str
+    device: sysfs.Device | None
+    #: Why there is no device.
+    problem: str = ''
+
+
+class _Doubt(Exception):
+    pass
+
+
+def resolve(
+    document: documents.Document, machine: sysfs.Machine
+) -> list[Match]:
+    """Return one match for each tag of a NIC, and each tag of a disk."""
+    finder = _Finder(document, machine)
+    by_tag = collections.defaultdict(list)
+    claims: collections.Counter[sysfs.Device | None] = collections.Counter()
+    device: sysfs.Device | None
+    for twins in _grouped(document.entries):
+        try:
+            device, problem = finder.find_any(twins), ''
+        except _Doubt as doubt:
+            device, problem = None, str(doubt)
+        claims[device] += 1
+        for tag in dict.fromkeys(tag for x in twins for tag in x.tags):
+            by_tag[twins[0].type, tag].append((device, problem))
+    matches = []
+    for (kind, tag), ((device, problem), *others) in by_tag.items():
+        if others:
+            device, problem = None, f'{len(others) + 1} devices have this tag'
+        elif device and claims[device] > 1:
+            device, problem = None, f'another entry fits {device.name} as well'
+        matches.append(Match(tag, kind, device, problem))
+    return matches
+
+
+def _grouped(entries: Sequence[Entry]) -> Iterable[list[Entry]]:
+    """Join each of Xen's paravirtual disks to its emulated twin, after it."""
+    on_xen = [x for x in entries if x.bus == 'xen']
+    groups = [[x] for x in on_xen]
+    by_serial = {
+        group[0].identity: group
+        for group in groups
+        if group[0].type == documents.DISK and group[0].identity
+    }
+    for entry in entries:
+        if entry.bus == 'xen':
+            continue
+        if entry.type == documents.DISK and entry.identity in by_serial:
+            by_serial[entry.identity].append(entry)
+        else:
+            groups.append([entry])
+    return groups
+
+
+class _Finder:
+    def __init__(
+        self, document: documents.Document, machine: sysfs.Machine
+    ) -> None:
+        self._entries = document.entries
+        self._is_live = document.origin == documents.SERVICE
+        self._machine = machine
+
+    def find_any(self, twins: Sequence[Entry]) -> sysfs.Device:
+        try:
+            return self._find(twins[0])
+        except _Doubt:
+            if len(twins) == 1:
+                raise
+            return self.find_any(twins[1:])
+
+    def _find(self, entry: Entry) -> sysfs.Device:
+        if device := self._by_identity(entry):
+            return device
+        word = 'MAC address' if entry.type == documents.NIC else 'serial'
+        candidates = self._alike(entry) or [
+            x for x in self._devices(entry) if not _differs(x, entry)
+        ]
+        if entry.identity and not candidates:
+            raise _Doubt(f'no device here has its {word}')
+        found = [x for x in candidates if _is_named(x, entry)]
+        if not found:
+            if doubt := self._doubt_of_address(entry):
+                raise _Doubt(f'no {word} tells it apart, and {doubt}')
+            found = [x for x in candidates if _is_at(x, entry)]
+        if len(found) != 1:
+            raise _Doubt('no such device is at its address')
+        return found[0]
+
+    def _by_identity(self, entry: Entry) -> sysfs.Device | None:
+        alike = self._alike(entry)
+        if len(alike) != 1:
+            return None
+        # Another that shares it may be the one that is here.
+        shared = any(
+            other is not entry
+            and other.type == entry.type
+            and (other.bus == 'xen') == (entry.bus == 'xen')
+            and _has_identity(alike[0], other)
+            for other in self._entries
+        )
+        return None if shared else alike[0]
+
+    def _devices(self, entry: Entry) -> list[sysfs.Device]:
+        return [
+            x
+            for x in self._machine.devices
+            if x.type == entry.type and (entry.bus != 'xen' or x.bus == 'xen')
+        ]
+
+    def _alike(self, entry: Entry) -> list[sysfs.Device]:
+        return [x for x in self._devices(entry) if _has_identity(x, entry)]
+
+    def _doubt_of_address(self, entry: Entry) -> str | None:
+        if not (entry.address or entry.controller):
+            return 'it has no address'
+        if _VOLUME.match(entry.identity or '') and not self._is_live:
+            return 'another volume may have taken its place'
+        if entry.trusted and entry.disks_without_serial:
+            # These disks are never plugged or unplugged. They move only if
+            # the guest is defined anew, and then all of them do.
+            if set(entry.disks_without_serial) == self._disks_without_serial():
+                return None
+            return 'the disks have moved since the document was written'
+        if not entry.trusted and not self._is_live:
+            return 'its address may be out of date'
+        if not entry.trusted and not self._machine.has_one_pci_bus:
+            return 'Nova may have misnumbered the PCI bus in its address'
+        if self._has_a_wrong_address():
+            return "another device's address in the document is wrong"
+        return None
+
+    def _disks_without_serial(self) -> set[str | None]:
+        return {
+            x.address
+            for x in self._machine.devices
+            if (x.type, x.bus, x.identity) == (documents.DISK, 'pci', '')
+        }
+
+    def _has_a_wrong_address(self) -> bool:
+        return any(
+            (entry.controller or (entry.bus == 'pci' and entry.address))
+            and (device := self._by_identity(entry))
+            and not _is_at(device, entry)
+            for entry in self._entries
+        )
+
+
+def _has_identity(device: sysfs.Device, entry: Entry) -> bool:
+    own, wanted = device.identity, entry.identity
+    return bool(own and wanted and own in (wanted, wanted[:_TRUNCATED]))
+
+
+def _differs(device: sysfs.Device, entry: Entry) -> bool:
+    """Tell whether a device that lacks an entry's identity has another."""
+    if entry.identity:
+        return device.identity is not None
+    return bool(_VOLUME.match(device.identity or ''))
+
+
+def _is_named(device: sysfs.Device, entry: Entry) -> bool:
+    """Tell whether the hypervisor itself has given the device this name."""
+    if entry.bus == 'xen' and entry.type == documents.NIC and entry.address:
+        return device.address == entry.address
+    return entry.bus in ('xen', 'none') and device.name == entry.name
+
+
+def _is_at(device: sysfs.Device, entry: Entry) -> bool:
+    if device.bus != entry.bus:
+        return False
+    if entry.controller:
+        return (device.controller, device.unit) == (
+            entry.controller,
+            entry.unit,
+        )
+    return device.address == entry.address

@@ -1,0 +1,91 @@
+"""Bringing udev's database, and the NICs' names, in line with the tags."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Iterable
+import json
+import pathlib
+import re
+
+from guest_udev import document
+from guest_udev import matching
+from guest_udev import names
+from guest_udev import programs
+from guest_udev import sysfs
+
+TAG = 'OUTFITTER_TAG'
+LINKS = 'OUTFITTER_LINKS'
+
+
+def link(tag: str, partition: str | None = None) -> str:
+    """Return the link of a disk or a partition, from ``/dev``."""
+    suffix = f'-part{partition}' if partition else ''
+    return f'disk/by-tag/{names.link(tag)}{suffix}'
+
+
+def properties(
+    matches: Iterable[matching.Match],
+) -> dict[pathlib.Path, dict[str, str]]:
+    """Return the properties of each tagged device, by its folder in sysfs."""
+    result: dict[pathlib.Path, dict[str, str]] = collections.defaultdict(dict)
+
+    def add(path: pathlib.Path, key: str, word: str) -> None:
+        result[path][key] = f'{result[path].get(key, "")} {word}'.lstrip()
+
+    for match in matches:
+        if match.device is None:
+            continue
+        add(match.device.path, TAG, names.link(match.tag))
+        if match.type == document.DISK:
+            add(match.device.path, LINKS, link(match.tag))
+            for path, number in sysfs.partitions(match.device).items():
+                add(path, LINKS, link(match.tag, number))
+    return dict(result)
+
+
+def apply(matches: list[matching.Match]) -> None:
+    wanted, present = properties(matches), _database()
+    stale = sorted(
+        path
+        for path in wanted.keys() | present.keys()
+        if wanted.get(path) != present.get(path) and path.exists()
+    )
+    if stale:
+        # The rule then asks this tool for each one's properties.
+        programs.run(
+            'udevadm', 'trigger', '--action=change', '--settle', *stale
+        )
+    _name_nics(matches)
+
+
+def _database() -> dict[pathlib.Path, dict[str, str]]:
+    result = {}
+    for record in programs.run('udevadm', 'info', '--export-db').split('\n\n'):
+        values = dict(re.findall(r'^E: (\w+)=(.*)$', record, re.MULTILINE))
+        if ours := {x: values[x] for x in (TAG, LINKS) if x in values}:
+            result[pathlib.Path('/sys' + values['DEVPATH'])] = ours
+    return result
+
+
+def _name_nics(matches: Iterable[matching.Match]) -> None:
+    wanted = {
+        (x.device.name, names.alternative(x.tag))
+        for x in matches
+        if x.device and x.type == document.NIC
+    }
+    present = {
+        (nic['ifname'], name)
+        for nic in json.loads(programs.run('ip', '-json', 'link', 'show'))
+        for name in nic.get('altnames', ())
+        if name.startswith(names.NIC_PREFIX)
+    }
+    # A name has to leave one NIC before another can take it.
+    for verb, changes in (
+        ('del', present - wanted),
+        ('add', wanted - present),
+    ):
+        for nic, name in sorted(changes):
+            programs.run(
+                'ip', 'link', 'property', verb, 'dev', nic, 'altname', name
+            )

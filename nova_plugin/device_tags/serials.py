@@ -1,0 +1,44 @@
+"""Serials for the local disks that are tagged when their server is created.
+
+They are kept in the instance's system metadata, by the name of the disk's
+image, so that no later change of a tag alters the guest's hardware.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+from nova import block_device
+from nova import objects
+from nova.virt.libvirt import config
+
+from nova_plugin.device_tags import domain
+
+_KEY = 'outfitter_serial_{}'
+# A guest sees no more than this on virtio, IDE and SATA.
+_LENGTH = 20
+
+
+def apply(context: Any, instance: Any, configs: Iterable[Any]) -> None:
+    """Put the serials on the disks among libvirt's device configurations."""
+    # An RBD disk has no path, and must have no serial: live migration would
+    # take it for a volume, and keep its old Ceph monitors.
+    disks = {
+        _KEY.format(image): disk
+        for disk in configs
+        if isinstance(disk, config.LibvirtConfigGuestDisk)
+        and (image := domain.image_name(disk.source_path, instance.uuid))
+    }
+    if not instance.launched_at:
+        tagged = {
+            block_device.strip_dev(row.device_name): row
+            for row in objects.BlockDeviceMappingList.get_by_instance_uuid(
+                context, instance.uuid
+            )
+            if row.tag
+        }
+        for key, disk in disks.items():
+            if row := tagged.get(disk.target_dev):
+                serial = row.uuid.replace('-', '')[:_LENGTH]
+                instance.system_metadata[key] = serial
+    for key, disk in disks.items():
+        disk.serial = instance.system_metadata.get(key)

@@ -1,0 +1,24 @@
+"""The check that every ``devices`` document of the tests goes through."""
+
+from importlib import resources
+import json
+
+import jsonschema
+
+SCHEMA = json.loads(
+    resources.files('nova_plugin.device_tags')
+    .joinpath('devices-1.0.schema.json')
+    .read_text()
+)
+
+
+def checked(devices):
+    """Return the list, if the schema allows it and names all of its keys."""
+    jsonschema.validate({'devices': devices}, SCHEMA)
+    known = SCHEMA['$defs']['device']['properties']
+    assert all(key in known for x in devices for key in x), devices
+    return devices
+
+
+def by_tag(devices):
+    return {(x['type'], *x.get('tags', ())): x for x in checked(devices)}

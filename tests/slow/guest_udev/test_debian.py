@@ -1,0 +1,146 @@
+"""The tool in a Debian guest, under real udev, systemd and cloud-init."""
+
+import json
+import shlex
+
+from cloud_sandbox import image
+from cloud_sandbox import state
+from cloud_sandbox.lab import debian
+from guest_udev import names
+from tests import helpers
+from tests.system.nova_plugin import base
+
+BY_TAG = '/dev/disk/by-tag'
+MOUNTS = f"""\
+mounts:
+  - [{BY_TAG}/scratch, /srv, auto, defaults]
+"""
+ODD = '.. a\n"$(reboot)\'数据'
+
+
+class DebianTest(base.GuestTestCase):
+    PATIENCE = 900
+
+    def start(self, **options):
+        files = state.INSIDE.cache / debian.FOLDER
+        ids = {
+            f'{part}_id': self.new_image((files / part).read_bytes(), kind).id
+            for part, kind in ((image.KERNEL, 'aki'), (image.RAMDISK, 'ari'))
+        }
+        self.volume = self.new_volume(5)
+        self.boot(
+            self.new_image(
+                (files / debian.DISK).read_bytes(),
+                'ami',
+                hw_machine_type='q35',
+                os_command_line=debian.COMMAND_LINE,
+                **ids,
+            ),
+            self.new_flavor(ram=768, ephemeral=5),
+            [base.blank_disk(2), base.blank_disk(3, tag='scratch')],
+            helpers.run('openstack', 'server', 'device', 'cloud-config')
+            + MOUNTS,
+            **options,
+        )
+        self.shell('cloud-init status --wait')
+
+    def size_in_gib(self, device):
+        return int(self.shell(f'blockdev --getsize64 {device}')) / 2**30
+
+    def assert_scratch_is_mounted(self):
+        self.assertEqual(3, self.size_in_gib('$(findmnt -no SOURCE /srv)'))
+
+    def assert_nic(self, tag, mac):
+        name = shlex.quote(names.alternative(tag))
+        (nic,) = json.loads(self.shell(f'ip -json link show dev {name}'))
+        self.assertEqual(mac, nic['address'])
+        return nic['ifname']
+
+    def found_by_udevadm(self, tag):
+        paths = self.shell(
+            f'udevadm trigger -nv --property-match=OUTFITTER_TAG={tag}'
+        )
+        return {path.rpartition('/')[2] for path in paths.split()}
+
+    def test_links_follow_the_tags_with_the_metadata_service_alone(self):
+        self.start()
+        self.assert_scratch_is_mounted()
+        self.assert_nic('first', self.port.mac_address)
+
+        self.attach_volume(self.volume, 'db')
+        nic = self.attach_nic('db')
+        self.await_shell(f'[ -b {BY_TAG}/db ] && ip link | grep -q tag-db')
+        self.assertEqual(5, self.size_in_gib(f'{BY_TAG}/db'))
+        self.assertEqual(
+            {'vdd', self.assert_nic('db', nic.mac_addr)},
+            self.found_by_udevadm('db'),
+        )
+        self.shell(f'echo ,1G | sfdisk -q {BY_TAG}/db')
+        self.await_shell(f'[ -b {BY_TAG}/db-part1 ]')
+
+        for device in self.devices():
+            if device.tag == 'db':
+                device.set_tag(self.nova, ODD)
+            elif (device.source, device.tag) == ('ephemeral', None):
+                device.set_tag(self.nova, 'db')
+        # Over IPv6, as this leaves no way to the IPv4 address.
+        self.shell('sleep 2; ip route add prohibit 169.254.169.254')
+        self.shell('outfitter-udev refresh')
+        odd = names.link(ODD)
+        self.assertEqual(
+            {'scratch', 'db', odd, f'{odd}-part1'},
+            set(self.shell(f'ls -A {BY_TAG}').split()),
+        )
+        self.assertEqual(2, self.size_in_gib(f'{BY_TAG}/db'))
+        self.assertEqual(1, self.size_in_gib(f"'{BY_TAG}/{odd}-part1'"))
+        self.assert_nic(ODD, nic.mac_addr)
+        self.assertEqual({'vdb'}, self.found_by_udevadm('db'))
+        self.assertNotIn('tag-db', self.shell('ip link'))
+
+        self.detach_volume(self.volume)
+        self.await_shell(f'[ $(ls -A {BY_TAG} | wc -l) = 2 ]')
+
+        # The second NIC now moves every disk, and fstab waits for no network.
+        self.shell('sync')
+        self.hard_reboot()
+        self.assert_scratch_is_mounted()
+        self.await_shell(f'[ -b {BY_TAG}/db ]')
+        self.assertEqual(2, self.size_in_gib(f'{BY_TAG}/db'))
+        self.assert_mounted_before_the_network()
+
+    def assert_mounted_before_the_network(self):
+        mounted, online = (
+            int(
+                self.shell(f'systemctl show -P {key}TimestampMonotonic {unit}')
+            )
+            for key, unit in (
+                ('ActiveEnter', 'srv.mount'),
+                ('InactiveExit', 'networking.service'),
+            )
+        )
+        self.assertLess(0, mounted)
+        self.assertLess(mounted, online)
+
+    def test_links_follow_the_tags_with_the_config_drive_alone(self):
+        self.start(config_drive=True)
+        self.assert_scratch_is_mounted()
+        self.shell(
+            'echo RestrictAddressFamilies=AF_UNIX AF_NETLINK '
+            '>>/etc/systemd/system/outfitter-udev.service'
+        )
+        self.nova.stop_server(self.server)
+        self.await_server('SHUTOFF')
+
+        self.attach_nic('second')
+        for device in self.devices():
+            if (device.source, device.tag) == ('ephemeral', None):
+                device.set_tag(self.nova, 'later')
+        self.nova.start_server(self.server)
+        self.await_server('ACTIVE')
+        self.log_in()
+
+        self.assert_scratch_is_mounted()
+        self.assertEqual(2, self.size_in_gib(f'{BY_TAG}/later'))
+        self.assertIn(
+            'From the config drive', self.shell('outfitter-udev list')
+        )
