@@ -36,25 +36,25 @@ def resolve(
 ) -> list[Match]:
     """Return one match for each tag of a NIC, and each tag of a disk."""
     finder = _Finder(document, machine)
-    by_tag = collections.defaultdict(list)
+    matches = []
     claims: collections.Counter[sysfs.Device | None] = collections.Counter()
-    device: sysfs.Device | None
     for twins in _grouped(document.entries):
-        try:
-            device, problem = finder.find_any(twins), ''
-        except _Doubt as doubt:
-            device, problem = None, str(doubt)
+        device, problem = finder.find_any(twins)
         claims[device] += 1
         for tag in dict.fromkeys(tag for x in twins for tag in x.tags):
-            by_tag[twins[0].type, tag].append((device, problem))
-    matches = []
-    for (kind, tag), ((device, problem), *others) in by_tag.items():
-        if others:
-            device, problem = None, f'{len(others) + 1} devices have this tag'
-        elif device and claims[device] > 1:
-            device, problem = None, f'another entry fits {device.name} as well'
-        matches.append(Match(tag, kind, device, problem))
-    return matches
+            matches.append(Match(tag, twins[0].type, device, problem))
+    uses = collections.Counter((x.type, x.tag) for x in matches)
+
+    def checked(match: Match) -> Match:
+        if (count := uses[match.type, match.tag]) > 1:
+            problem = f'{count} devices have this tag'
+        elif match.device and claims[match.device] > 1:
+            problem = f'another entry fits {match.device.name} as well'
+        else:
+            return match
+        return Match(match.tag, match.type, None, problem)
+
+    return list(dict.fromkeys(map(checked, matches)))
 
 
 def _grouped(entries: Sequence[Entry]) -> Iterable[list[Entry]]:
@@ -84,13 +84,16 @@ class _Finder:
         self._is_live = document.origin == documents.SERVICE
         self._machine = machine
 
-    def find_any(self, twins: Sequence[Entry]) -> sysfs.Device:
-        try:
-            return self._find(twins[0])
-        except _Doubt:
-            if len(twins) == 1:
-                raise
-            return self.find_any(twins[1:])
+    def find_any(
+        self, twins: Sequence[Entry]
+    ) -> tuple[sysfs.Device | None, str]:
+        """Return the first one's device that is here, or else why none is."""
+        for entry in twins:
+            try:
+                return self._find(entry), ''
+            except _Doubt as doubt:
+                problem = str(doubt)
+        return None, problem
 
     def _find(self, entry: Entry) -> sysfs.Device:
         if device := self._by_identity(entry):
