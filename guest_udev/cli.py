@@ -22,6 +22,7 @@ from guest_udev import sysfs
 from guest_udev import udev
 
 ROOT = pathlib.Path('/')
+_INSTALL_SECONDS = 5
 
 
 def _say(message: str) -> None:
@@ -123,7 +124,7 @@ def _install(arguments: argparse.Namespace) -> int:
         # read, it has just had an answer from the service.
         refresher = refresh.Refresher(ROOT, _say)
         if not refresher.offline() and refresher.is_guest():
-            refresher.online()
+            refresher.online(_INSTALL_SECONDS)
     finally:
         install.start()
     return 0

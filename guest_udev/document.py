@@ -10,6 +10,7 @@ from guest_udev import errors
 
 NIC, DISK = 'nic', 'disk'
 SERVICE = 'the metadata service'
+EARLY_ANSWER = 'the metadata service, just after a reboot'
 DRIVE = 'the config drive'
 EARLIER_BOOT = 'the copy from an earlier boot'
 

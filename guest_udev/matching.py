@@ -12,8 +12,9 @@ from guest_udev import sysfs
 
 # virtio, IDE and SATA show no more of a serial than this.
 _TRUNCATED = 20
-# Nova gives a volume its UUID for a serial.
+# The serials that Nova gives. QEMU makes one up for some other disks.
 _VOLUME = re.compile(r'[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-')
+_LOCAL_DISK = re.compile(r'[0-9a-f]{20}\Z')
 
 Entry = documents.Entry
 
@@ -81,7 +82,7 @@ class _Finder:
         self, document: documents.Document, machine: sysfs.Machine
     ) -> None:
         self._entries = document.entries
-        self._is_live = document.origin == documents.SERVICE
+        self._origin = document.origin
         self._machine = machine
 
     def find_any(
@@ -140,15 +141,16 @@ class _Finder:
     def _doubt_of_address(self, entry: Entry) -> str | None:
         if not (entry.address or entry.controller):
             return 'it has no address'
-        if _VOLUME.match(entry.identity or '') and not self._is_live:
+        is_live = self._origin in (documents.SERVICE, documents.EARLY_ANSWER)
+        if _VOLUME.match(entry.identity or '') and not is_live:
             return 'another volume may have taken its place'
         if entry.trusted and entry.disks_without_serial:
             # These disks are never plugged or unplugged. They move only if
-            # the guest is defined anew, and then all of them do.
-            if set(entry.disks_without_serial) == self._disks_without_serial():
+            # the guest is defined anew, and then so does the last of them.
+            if set(entry.disks_without_serial) == self._without_serial(entry):
                 return None
             return 'the disks have moved since the document was written'
-        if not entry.trusted and not self._is_live:
+        if not entry.trusted and self._origin != documents.SERVICE:
             return 'its address may be out of date'
         if not entry.trusted and not self._machine.has_one_pci_bus:
             return 'Nova may have misnumbered the PCI bus in its address'
@@ -156,11 +158,13 @@ class _Finder:
             return "another device's address in the document is wrong"
         return None
 
-    def _disks_without_serial(self) -> set[str | None]:
+    def _without_serial(self, entry: Entry) -> set[str | None]:
+        """Return the places of such disks on an entry's controller or bus."""
         return {
-            x.address
-            for x in self._machine.devices
-            if (x.type, x.bus, x.identity) == (documents.DISK, 'pci', '')
+            x.unit or x.address
+            for x in self._devices(entry)
+            if (x.bus, x.controller) == (entry.bus, entry.controller)
+            and _lacks_a_serial(x)
         }
 
     def _has_a_wrong_address(self) -> bool:
@@ -170,6 +174,13 @@ class _Finder:
             and not _is_at(device, entry)
             for entry in self._entries
         )
+
+
+def _lacks_a_serial(disk: sysfs.Device) -> bool:
+    if disk.bus == 'pci':
+        return disk.identity == ''
+    serial, is_cdrom = disk.identity or '', disk.name.startswith('sr')
+    return not (is_cdrom or _VOLUME.match(serial) or _LOCAL_DISK.match(serial))
 
 
 def _has_identity(device: sysfs.Device, entry: Entry) -> bool:

@@ -62,7 +62,8 @@ class Refresher:
 
     def is_guest(self) -> bool:
         """Tell whether the metadata address can be taken for Nova's."""
-        return self._sysfs.is_openstack() or bool(self._drive_fingerprint())
+        saved = self._read(self._state.current)
+        return self._sysfs.is_openstack() or bool(saved and saved.drive)
 
     def offline(self) -> state.Saved | None:
         """Use the best document that needs no network, and return it."""
@@ -74,9 +75,8 @@ class Refresher:
                 self._use(saved)
             return saved
 
-    def online(self) -> bool:
+    def online(self, seconds: float | None = None) -> bool:
         """Use the metadata service's document. Tell whether that worked."""
-        fingerprint = self._drive_fingerprint()
         nics = [
             x.name
             for x in self._sysfs.machine().devices
@@ -84,19 +84,31 @@ class Refresher:
         ]
         # Under the lock, so that an older answer cannot follow a newer one.
         with self._state.locked():
+            is_early = self._sysfs.uptime() < _SETTLED_SECONDS
             try:
-                found = service.fetch(service.addresses(nics))
+                found = service.fetch(service.addresses(nics), in_all=seconds)
                 self._check_server(found)
             except errors.Error as exc:
                 self._say_once(str(exc))
                 return False
-            self._use(state.Saved(found, fingerprint))
-            older = dataclasses.replace(found, origin=document.EARLIER_BOOT)
-            try:
-                self._state.kept.write(state.Saved(older, fingerprint))
-            except OSError as exc:
-                self._say_once(f'No copy is kept for the next boot: {exc}.')
+            self._take_answer(found, is_early)
         return True
+
+    def _take_answer(self, found: document.Document, is_early: bool) -> None:
+        current, kept = self._read(self._state.current), self._kept()
+        is_settled = current and current.document.origin == document.SERVICE
+        if is_early and kept and not is_settled:
+            # Stock may have cached it before the reboot moved the disks.
+            found = dataclasses.replace(found, origin=document.EARLY_ANSWER)
+        fingerprint = current.drive if current else None
+        self._use(state.Saved(found, fingerprint))
+        older = dataclasses.replace(found, origin=document.EARLIER_BOOT)
+        if kept and not fingerprint:
+            fingerprint = kept.drive
+        try:
+            self._state.kept.write(state.Saved(older, fingerprint))
+        except OSError as exc:
+            self._say_once(f'No copy is kept for the next boot: {exc}.')
 
     def _despite_errors(self, step: Callable[[], object]) -> object:
         # A NIC may be renamed, or a disk go, just as it is being named.
@@ -106,15 +118,14 @@ class Refresher:
             self._say_once(str(exc))
             return None
 
-    def _drive_fingerprint(self) -> str | None:
-        """Return that of the drive which this boot has seen, if any."""
-        saved = self._read(self._state.current)
-        return saved.drive if saved else None
-
-    def _choose(self) -> state.Saved | None:
+    def _kept(self) -> state.Saved | None:
         kept = self._read(self._state.kept)
         if kept and self._sysfs.is_another_server(kept.document.uuid):
-            kept = None  # It came in an image made from that server.
+            return None  # It came in an image made from that server.
+        return kept
+
+    def _choose(self) -> state.Saved | None:
+        kept = self._kept()
         try:
             found = drive.read()
             if found:
@@ -124,7 +135,8 @@ class Refresher:
             found = None
         if not found:
             # On other hardware, or in another cloud, the copy means nothing.
-            if kept and self._sysfs.is_openstack():
+            # And a drive that is late, or unreadable, may well be newer.
+            if kept and not kept.drive and self._sysfs.is_openstack():
                 return state.Saved(document.without_trust(kept.document), None)
             return None
         # The copy is the newer, unless the drive has been written since.

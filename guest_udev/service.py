@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 import contextlib
 import http.client
+import math
 import socket
 import threading
+import time
 
 from guest_udev import document
 from guest_udev import errors
@@ -23,13 +25,18 @@ def addresses(nics: Iterable[str]) -> list[tuple[str, int]]:
 
 
 def fetch(
-    places: Iterable[tuple[str, int]], timeout: float = _TIMEOUT
+    places: Iterable[tuple[str, int]],
+    timeout: float = _TIMEOUT,
+    in_all: float | None = None,
 ) -> document.Document:
     """Return the document of the first place that has one."""
     problems = {}
+    end = time.monotonic() + (in_all or math.inf)
     for host, port in places:
+        if (left := end - time.monotonic()) <= 0:
+            break
         try:
-            content = _get(host, port, timeout)
+            content = _get(host, port, min(timeout, left))
         except (OSError, http.client.HTTPException) as exc:
             problems[host] = _explain(exc)
         else:
@@ -41,11 +48,14 @@ def fetch(
 def _get(host: str, port: int, timeout: float) -> bytes:
     # Unlike urllib, this follows no redirection and uses no proxy.
     connection = http.client.HTTPConnection(host, port, timeout=timeout)
+    end = time.monotonic() + timeout
     with contextlib.closing(connection):
         connection.connect()
         late = threading.Event()
         # The socket's own limit is for one read, and an answer may trickle.
-        timer = threading.Timer(timeout, _cut, (connection.sock, late))
+        timer = threading.Timer(
+            end - time.monotonic(), _cut, (connection.sock, late)
+        )
         timer.start()
         try:
             connection.request('GET', _PATH)

@@ -39,7 +39,7 @@ class Machine:
 class Sysfs:
     def __init__(self, root: pathlib.Path) -> None:
         self._sys = root / 'sys'
-        self._init_environment = root / 'proc/1/environ'
+        self._proc = root / 'proc'
 
     def machine(self) -> Machine:
         return Machine(
@@ -47,8 +47,11 @@ class Sysfs:
             len(list(self._sys.glob('class/pci_bus/*'))) == 1,
         )
 
+    def uptime(self) -> float:
+        return float((_read(self._proc / 'uptime') or 'inf').split()[0])
+
     def is_openstack(self) -> bool:
-        environment = (_read(self._init_environment) or '').split('\0')
+        environment = (_read(self._proc / '1/environ') or '').split('\0')
         return any(
             name in (self._dmi('product_name'), self._dmi('chassis_asset_tag'))
             # Nova tells a container so.

@@ -37,6 +37,7 @@ _PACKAGES = (
 _SETTINGS = """\
 datasource_list: [ConfigDrive, OpenStack]
 disable_root: false
+locale: false
 ssh_genkeytypes: [ed25519]
 """
 

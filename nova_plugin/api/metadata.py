@@ -37,7 +37,7 @@ class MetadataRequestHandler(handler.MetadataRequestHandler):
     def __call__(self, req: wsgi.Request) -> Any:
         response = req.get_response(super().__call__)
         version = _version_of_meta_data(req.path_info)
-        if response.status_int == 200 and version:
+        if response.status_int == 200 and version and response.body:
             body = jsonutils.loads(response.body)
             if 'devices' in body:
                 body['devices'] = rendering.render(

@@ -130,8 +130,9 @@ class LibvirtDriver(driver.LibvirtDriver):
 
     def _renew_config_drive(self, instance: Any) -> None:
         for disk in self._domain(instance).disks:
-            if disk.image == _CONFIG_DRIVE and disk.read_only_file:
-                path = pathlib.Path(disk.read_only_file)
+            # A guest can write to any other kind.
+            if disk.image == _CONFIG_DRIVE and disk.is_cdrom and disk.file:
+                path = pathlib.Path(disk.file)
                 if path.exists():
                     config_drive.renew(path, instance.device_metadata)
 

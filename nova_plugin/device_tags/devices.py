@@ -16,6 +16,11 @@ class Location:
     controller: str | None = None
     unit: str | None = None
 
+    @property
+    def place(self) -> str | None:
+        """The unit on its controller, or without one the address."""
+        return self.unit or self.address
+
 
 @dataclasses.dataclass(frozen=True)
 class Device:
@@ -49,8 +54,8 @@ class Inventory:
     devices: tuple[Device, ...]
     #: Whether the flavor asks for the guest to be told of untagged ones.
     list_untagged: bool = False
-    #: The PCI addresses of the disks that only an address can tell apart.
-    disks_without_serial: tuple[str, ...] = ()
+    #: The disks that only their place can tell apart.
+    disks_without_serial: tuple[Location, ...] = ()
 
     def without_addresses(self) -> 'Inventory':
         devices = (

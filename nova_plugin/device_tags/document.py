@@ -52,9 +52,13 @@ def _entry(
         entry.update(serial=device.serial)
     if trusted and (location.address or location.controller):
         entry['address_trusted'] = True
-        if location.address in inventory.disks_without_serial:
+        if location in inventory.disks_without_serial:
             # With these a guest can tell that its copy has been outlived.
-            entry['disks_without_serial'] = [*inventory.disks_without_serial]
+            entry['disks_without_serial'] = [
+                x.place
+                for x in inventory.disks_without_serial
+                if x.controller == location.controller
+            ]
     return entry
 
 

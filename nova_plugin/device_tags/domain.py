@@ -15,8 +15,8 @@ class Disk:
     #: Nova's name for a local disk's image, such as ``disk.eph0``.
     image: str | None
     serial: str | None
-    #: The file behind it, if the guest cannot write to that.
-    read_only_file: str | None
+    file: str | None
+    is_cdrom: bool
     location: devices.Location
 
 
@@ -76,7 +76,8 @@ class Domain:
             target=_attribute(disk, 'target', 'dev') or '',
             image=image_name(file or block or remote, instance_id),
             serial=disk.findtext('serial'),
-            read_only_file=file if disk.get('device') == 'cdrom' else None,
+            file=file,
+            is_cdrom=disk.get('device') == 'cdrom',
             location=self._layout.locate(disk),
         )
 

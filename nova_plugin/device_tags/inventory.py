@@ -31,11 +31,9 @@ def take(
         (*_nics(recorded, ports, domain), *_disks(recorded, domain)),
         list_untagged,
         tuple(
-            disk.location.address
+            disk.location
             for disk in domain.disks
-            if disk.location.bus == 'pci'
-            and disk.location.address
-            and not disk.serial
+            if disk.location.place and not (disk.serial or disk.is_cdrom)
         ),
     )
 

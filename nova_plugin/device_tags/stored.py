@@ -63,7 +63,7 @@ def decode(metadata: Any) -> devices.Inventory | None:
             for x in content['devices']
         ),
         content['list_untagged'],
-        tuple(content['disks_without_serial']),
+        tuple(devices.Location(**x) for x in content['disks_without_serial']),
     )
 
 

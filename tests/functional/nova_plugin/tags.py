@@ -92,6 +92,9 @@ class TagsTestCase(base.NovaTestCase):
 
     def served(self, application=None):
         """Return the list that the metadata service gives the guest."""
+        return documents.by_tag(self.ask(application).json['devices'])
+
+    def ask(self, application=None, method='GET'):
         self.flags(
             service_metadata_proxy=True,
             metadata_proxy_shared_secret='secret',
@@ -102,13 +105,13 @@ class TagsTestCase(base.NovaTestCase):
         )
         request = wsgi.Request.blank(
             '/openstack/latest/meta_data.json',
+            method=method,
             headers={
                 'X-Instance-ID': self.server['id'],
                 'X-Instance-ID-Signature': signature.hexdigest(),
                 'X-Tenant-ID': self.server['tenant_id'],
             },
         )
-        response = request.get_response(
+        return request.get_response(
             application or metadata.MetadataRequestHandler()
         )
-        return documents.by_tag(response.json['devices'])

@@ -4,10 +4,12 @@ from unittest import mock
 
 from nova import policy
 from nova import service
+from nova import utils
 from nova.api.metadata import handler
 from nova.tests.functional.api import client
 from oslo_utils.fixture import uuidsentinel
 
+from nova_plugin.compute import device_tags
 from tests.functional.nova_plugin import tags
 
 
@@ -122,6 +124,22 @@ class DevicesTest(tags.TagsTestCase):
         self.assertEqual(409, refusal.status_code)
         self.assertIn('is locked', refusal.text)
         self.assertEqual(200, self.set_tag(nic, 'new').status_code)
+
+    def test_tag_stays_if_a_long_task_holds_the_servers_lock(self):
+        self.boot(nics=['web'])
+        self.enterContext(mock.patch.object(device_tags, '_LOCK_SECONDS', 0.1))
+
+        refusal = utils.synchronized(self.server['id'])(self.set_tag)(
+            self.devices()['web'], 'new'
+        )
+
+        self.assertEqual(409, refusal.status_code)
+        self.assertIn('busy with another task', refusal.text)
+        self.assertIn('web', self.devices())
+
+    def test_head_of_the_metadata_is_answered(self):
+        self.boot(nics=['web'])
+        self.assertEqual(200, self.ask(method='HEAD').status_int)
 
     def test_offloaded_server_is_listed_but_takes_no_tag(self):
         self.boot(nics=['web'])

@@ -187,6 +187,12 @@ class ConfigDriveTest(tags.TagsTestCase):
             os.fstat(old.fileno()).st_ino, self.drive.stat().st_ino
         )
 
+    def test_cold_migration_renews_the_devices(self):
+        self.boot_and_retag()
+        self.start_compute('compute2')
+        self.migrate()
+        self.assertEqual({('nic', 'front')}, set(self.entries(self.files())))
+
     def test_failure_keeps_the_old_drive_and_the_guest_starts(self):
         self.boot_and_retag()
         before = self.drive.read_bytes()
@@ -291,7 +297,7 @@ class StoredTest(base.NovaTestCase):
             'host',
             tuple(dataclasses.replace(disk, id=x, serial=x) for x in ids),
             True,
-            ('0000:00:05.0',),
+            (devices.Location('pci', '0000:00:05.0'),),
         )
 
         metadata = stored.encode(inventory, None)

@@ -7,6 +7,7 @@ from cloud_sandbox import image
 from cloud_sandbox import state
 from cloud_sandbox.lab import debian
 from guest_udev import names
+from tests import documents
 from tests import helpers
 from tests.system.nova_plugin import base
 
@@ -94,6 +95,8 @@ class DebianTest(base.GuestTestCase):
         self.assertEqual(2, self.size_in_gib(f'{BY_TAG}/db'))
         self.assertEqual(1, self.size_in_gib(f"'{BY_TAG}/{odd}-part1'"))
         self.assert_nic(ODD, nic.mac_addr)
+        used = json.loads(self.shell('cat /run/outfitter-udev/document.json'))
+        documents.checked(used['devices'])
         self.assertEqual({'vdb'}, self.found_by_udevadm('db'))
         self.assertNotIn('tag-db', self.shell('ip link'))
 

@@ -45,6 +45,8 @@ class LifeOfAServer:
     #: The image's properties, and the buses that get a tagged disk.
     IMAGE: dict
     BUSES: tuple
+    #: The bus of the volumes, and of the disk that is tagged later.
+    BUS: str
 
     def test_documents_say_what_the_guest_sees(self):
         self.start()
@@ -56,7 +58,8 @@ class LifeOfAServer:
         self.attach_volume(second, 'stays')
         self.sizes.update(leaves=first.size, stays=second.size)
         self.macs.update(leaves=leaving.mac_addr, stays=self.race_for('stays'))
-        self.await_shell('[ -e /sys/class/net/eth2 -a -e /sys/block/vdd ]')
+        self.await_shell('[ -e /sys/class/net/eth2 ]')
+        self.await_disks(volumes=2)
         self.check('attach', self.served_after_a_change())
 
         self.detach_volume(first)
@@ -65,6 +68,7 @@ class LifeOfAServer:
             lambda: 'leaves' not in [x.tag for x in self.devices()], 'they go'
         )
         del self.sizes['leaves'], self.macs['leaves']
+        self.await_disks(volumes=1)
         self.check('detach', self.served_after_a_change())
 
         self.retag()
@@ -73,9 +77,11 @@ class LifeOfAServer:
         serials, files = self.serials(), self.other_files_on_drive()
         for event in (self.hard_reboot, self.resize):
             event()
+            self.await_disks(volumes=1)
             self.check(event.__name__, self.served(), self.on_drive())
             self.assertEqual(files, self.other_files_on_drive())
         self.unshelve()
+        self.await_disks(volumes=1)
         self.check('unshelve', self.served(), self.on_drive())
         self.assertEqual(serials, self.serials())
 
@@ -87,6 +93,7 @@ class LifeOfAServer:
             kernel_id=tiny.kernel_id,
             ramdisk_id=tiny.ramdisk_id,
             os_command_line='console=ttyS0 quiet',
+            hw_disk_bus=self.BUS,
             **self.IMAGE,
         )
         # Sizes in GiB, by tag. The root disk has 1, and an untagged one 2.
@@ -103,16 +110,18 @@ class LifeOfAServer:
             image,
             self.flavors[0],
             [
-                base.blank_disk(2),
+                base.blank_disk(2, self.BUS),
                 *(base.blank_disk(self.sizes[x], x, x) for x in self.BUSES),
             ],
             config_drive=True,
             admin_password='only-on-the-drive',
         )
         self.macs = {'first': self.port.mac_address}
-        self.await_shell(
-            f'[ $(ls /sys/block | grep -c ^[sv]d) = {len(self.BUSES) + 2} ]'
-        )
+        self.await_disks(volumes=0)
+
+    def await_disks(self, volumes):
+        count = len(self.BUSES) + 2 + volumes
+        self.await_shell(f'[ $(ls /sys/block | grep -c ^[sv]d) = {count} ]')
 
     def race_for(self, tag):
         """Attach three NICs with one tag at once; return the winner's MAC."""
@@ -238,7 +247,9 @@ class LifeOfAServer:
         """Assert that an entry's address is in the device's path in sysfs."""
         self.assertIs(True, entry.get('address_trusted'), entry)
         tag = entry['tags'][0]
-        bus = tag if tag in self.BUSES and tag != 'virtio' else 'pci'
+        bus = tag if tag in self.BUSES else self.BUS
+        if bus == 'virtio' or entry['type'] == 'nic':
+            bus = 'pci'
         self.assertEqual(bus, entry['bus'])
         self.assertEqual(bus in ('pci', 'ide'), 'address' in entry)
         function = re.findall(r'0000:..:..\..', str(path))[-1]
@@ -287,12 +298,14 @@ class LifeOfAServer:
 class I440fxTest(LifeOfAServer, base.GuestTestCase):
     IMAGE = {'hw_machine_type': 'pc', 'hw_scsi_model': 'virtio-scsi'}
     BUSES = ('virtio', 'ide', 'sata', 'scsi', 'usb')
+    BUS = 'scsi'
 
 
 class Q35Test(LifeOfAServer, base.GuestTestCase):
     # Its default SCSI controller brings in a bridge, which shifts the buses.
     IMAGE = {'hw_machine_type': 'q35'}
     BUSES = ('virtio', 'sata', 'scsi', 'usb')
+    BUS = 'virtio'
 
 
 class DriveFailureTest(base.GuestTestCase):

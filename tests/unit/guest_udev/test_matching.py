@@ -146,6 +146,28 @@ class AddressTest(machines.MachineTestCase):
         for origin in (document.SERVICE, document.DRIVE):
             self.assertIn('have moved', self.ours(3, 4, origin=origin))
 
+    def test_disk_that_a_resize_put_in_anothers_unit_gets_no_tag(self):
+        def add(name, lun, **files):
+            path = f'{slot(6)}/virtio3/host2/2:0:0:{lun}/block/{name}'
+            self.add(path, **files)
+
+        swap = disk(
+            'swap',
+            bus='scsi',
+            controller=slot(6),
+            unit='0:0:1',
+            address_trusted=True,
+            disks_without_serial=['0:0:0', '0:0:1'],
+        )
+        add('sda', 0)
+        add('sdb', 1)
+        add('sr0', 3)
+        add('sdc', 4, device__vpd_pg80=f'\0\0\0${VOLUME}')
+        self.assertEqual({'swap': 'sdb'}, self.resolve(swap))
+
+        add('sdd', 2)
+        self.assertIn('have moved', self.resolve(swap)['swap'])
+
     def test_volume_that_hides_its_serial_needs_a_live_address(self):
         self.add(f'{slot(6)}/usb1/1-2/1-2:1.0/host2/2:0:0:0/block/sda')
         volume = disk(

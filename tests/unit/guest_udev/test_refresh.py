@@ -39,7 +39,7 @@ class RefreshTest(machines.MachineTestCase):
     def apply(self, matches):
         self.links = [x.tag for x in matches if x.device]
 
-    def answer(self, places):
+    def answer(self, places, in_all):
         if self.served is None:
             raise errors.Error('The metadata service does not answer.')
         return document.parse(self.served, document.SERVICE)
@@ -108,6 +108,39 @@ class RefreshTest(machines.MachineTestCase):
             self.command('refresh')
             self.assertEqual(links, self.links)
             self.reboot()
+
+    def test_copy_is_not_used_in_place_of_a_drive_that_is_late(self):
+        self.write_drive(tagged('oldest'))
+        self.served = tagged('newer')
+        self.command('refresh')
+        self.reboot()
+        late, self.drive = self.drive, None
+
+        self.command('refresh')
+        self.assertIsNone(self.links)
+
+        self.served = tagged('newest')
+        self.command('refresh')
+        self.reboot()
+        self.drive = late
+        self.command('refresh')
+        self.assertEqual(['newest'], self.links)
+
+    def test_stocks_address_waits_until_its_cache_has_outlived_a_reboot(self):
+        self.virtio_disk('vdc', machines.slot(6))
+        stock = machines.meta_data(
+            machines.disk('tmp', address=machines.slot(6))
+        )
+
+        def links_at(uptime):
+            self.write('proc/uptime', f'{uptime} 0.5')
+            self.served = stock
+            self.command('refresh')
+            return self.links
+
+        self.assertEqual([['tmp'], ['tmp']], [links_at(5), links_at(7)])
+        self.reboot()
+        self.assertEqual([[], [], ['tmp']], [*map(links_at, (5, 7, 30))])
 
     def test_copy_in_an_image_is_not_used_by_another_server(self):
         self.served = tagged('db')
