@@ -4,12 +4,22 @@ import argparse
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from cliff import columns as cliff_columns
 from openstack import exceptions as sdk_exceptions
 from osc_lib import exceptions
 from osc_lib.command import command
 
 from guest_udev import install
 from osc_plugin import resources
+
+
+class _Cell(cliff_columns.FormattableColumn[str | None]):
+    """Text that cannot break a table or command a terminal."""
+
+    def human_readable(self) -> str:
+        return ''.join(
+            x if x.isprintable() else ascii(x)[1:-1] for x in self._value or ''
+        )
 
 
 def _compute(app: Any) -> Any:
@@ -38,7 +48,7 @@ def _set_tag(compute: Any, args: argparse.Namespace, tag: str | None) -> None:
     if len(found) != 1:
         raise exceptions.CommandError(
             f'{len(found) or "No"} devices of server {args.server} have the '
-            f'ID, name or MAC address {args.device!r}. "openstack server '
+            f'ID, path or MAC address {args.device!r}. "openstack server '
             f'device list" shows their IDs.'
         )
     try:
@@ -59,7 +69,7 @@ def _add_device(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         'device',
         metavar='<device>',
-        help="Its ID, a disk's name such as /dev/vdb, or a NIC's MAC address",
+        help="Its ID, a disk's path such as /dev/vdb, or a NIC's MAC address",
     )
 
 
@@ -88,7 +98,8 @@ class ListServerDevice(command.Lister):
         }
         found = _devices(_compute(self.app), parsed_args.server)
         return list(columns), [
-            [getattr(x, name) for name in columns.values()] for x in found
+            [_Cell(getattr(x, name)) for name in columns.values()]
+            for x in found
         ]
 
 

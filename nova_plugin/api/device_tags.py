@@ -1,4 +1,4 @@
-"""Controllers that refuse a duplicate device tag."""
+"""Controllers that refuse a duplicate or unstorable device tag."""
 
 from typing import Any
 
@@ -9,6 +9,7 @@ from nova.api.openstack.compute import volume_attachments
 from nova.compute import api
 import nova.conf
 
+from nova_plugin.device_tags import characters
 from nova_plugin.device_tags import uniqueness
 
 CONF = nova.conf.CONF
@@ -23,18 +24,21 @@ class ComputeAPI(api.API):
 
     def create(self, *args: Any, **kwargs: Any) -> Any:
         networks = kwargs.get('requested_networks') or ()
+        characters.check(x.tag for x in networks if 'tag' in x)
         uniqueness.check_new_server(CONF, networks, ())
         return super().create(*args, **kwargs)
 
     def _check_and_transform_bdm(self, *args: Any) -> Any:
         # Only now have the image's own disks joined those of the request.
         disks = super()._check_and_transform_bdm(*args)
+        characters.check(x.get('tag') for x in disks)
         uniqueness.check_new_server(CONF, (), disks)
         return disks
 
     def attach_interface(
         self, context: Any, instance: Any, *args: Any, **kwargs: Any
     ) -> Any:
+        characters.check([kwargs.get('tag')])
         uniqueness.check_new_nic(
             CONF, context, instance, kwargs.get('tag'), self.network_api
         )
@@ -43,7 +47,9 @@ class ComputeAPI(api.API):
     def attach_volume(
         self, context: Any, instance: Any, *args: Any, **kwargs: Any
     ) -> Any:
-        if (tag := kwargs.get('tag')) and CONF.outfitter.unique_device_tags:
+        tag = kwargs.get('tag')
+        characters.check([tag])
+        if tag and CONF.outfitter.unique_device_tags:
             disks = objects.BlockDeviceMappingList.get_by_instance_uuid(
                 context, instance.uuid
             )

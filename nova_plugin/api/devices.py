@@ -15,6 +15,7 @@ import webob.exc
 from nova_plugin.api import policies
 from nova_plugin.api import versions
 from nova_plugin.compute import rpc
+from nova_plugin.device_tags import characters
 from nova_plugin.device_tags import devices
 from nova_plugin.device_tags import inventory
 from nova_plugin.device_tags import records
@@ -84,7 +85,7 @@ class DevicesController(wsgi.Controller):
     ) -> dict[str, Any]:
         context, instance = self._open(req, server_id, policies.UPDATE_DEVICE)
         tag = body['device']['tag']
-        _check_storable(tag or '')
+        characters.check([tag])
         device = _device(context, instance, id)
         if inventory.is_unrecorded(id):
             raise webob.exc.HTTPConflict(
@@ -100,7 +101,7 @@ class DevicesController(wsgi.Controller):
             ) from None
         except exception.InstanceInvalidState as exc:
             common.raise_http_conflict_for_instance_invalid_state(
-                exc, 'tag a device of', server_id
+                exc, 'set_device_tag', server_id
             )
         except exception.ServiceUnavailable:
             raise webob.exc.HTTPConflict(
@@ -165,12 +166,3 @@ def _view(device: devices.Device) -> dict[str, Any]:
             for x in dataclasses.fields(devices.Location)
         },
     }
-
-
-def _check_storable(tag: str) -> None:
-    """Refuse what Nova's tables, of three-byte UTF-8, would fail on."""
-    for code in map(ord, tag):
-        if code > 0xFFFF or 0xD800 <= code <= 0xDFFF:
-            raise webob.exc.HTTPBadRequest(
-                explanation=f'Nova cannot store U+{code:X} in a tag.'
-            )

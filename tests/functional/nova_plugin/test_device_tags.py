@@ -22,6 +22,18 @@ class UniqueTagsTest(tags.TagsTestCase):
         self.assert_refused(self.create(['web'], disks=['db', 'db']), 'db')
         self.assertEqual([], self.api.get_servers())
 
+    def test_tag_that_the_database_cannot_store_is_refused_at_once(self):
+        self.boot(nics=['web'])
+        emoji = '\U0001f4be'
+        for response in (
+            self.create(nics=[emoji]),
+            self.create(nics=['web'], disks=[emoji]),
+            self.attach_nic(emoji),
+            self.attach_volume(emoji),
+        ):
+            self.assertEqual(400, response.status_code)
+            self.assertIn('cannot store U+1F4BE', response.text)
+
     def test_duplicate_attachment_leaves_nothing_behind(self):
         server = self.boot(nics=['web'], disks=['db'])
         ports = set(self.neutron._ports)

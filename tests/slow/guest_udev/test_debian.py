@@ -45,6 +45,11 @@ class DebianTest(base.GuestTestCase):
         )
         self.shell('cloud-init status --wait')
 
+    def untagged_disk(self):
+        return next(
+            x for x in self.devices() if x.source == 'ephemeral' and not x.tag
+        )
+
     def size_in_gib(self, device):
         return int(self.shell(f'blockdev --getsize64 {device}')) / 2**30
 
@@ -82,8 +87,7 @@ class DebianTest(base.GuestTestCase):
         for device in self.devices():
             if device.tag == 'db':
                 device.set_tag(self.nova, ODD)
-            elif (device.source, device.tag) == ('ephemeral', None):
-                device.set_tag(self.nova, 'db')
+        self.untagged_disk().set_tag(self.nova, 'db')
         # Over IPv6, as this leaves no way to the IPv4 address.
         self.shell('sleep 2; ip route add prohibit 169.254.169.254')
         self.shell('outfitter-udev refresh')
@@ -135,9 +139,7 @@ class DebianTest(base.GuestTestCase):
         self.await_server('SHUTOFF')
 
         self.attach_nic('second')
-        for device in self.devices():
-            if (device.source, device.tag) == ('ephemeral', None):
-                device.set_tag(self.nova, 'later')
+        self.untagged_disk().set_tag(self.nova, 'later')
         self.nova.start_server(self.server)
         self.await_server('ACTIVE')
         self.log_in()

@@ -25,6 +25,7 @@ from tests.system.nova_plugin import base
 
 META_DATA = 'openstack/latest/meta_data.json'
 SECTORS_IN_A_GIB = 2**21
+ODD = '前端\n\x1b[31m'
 # Prints what the tool would read: the links, then the files in hexadecimal.
 DUMP_SYSFS = r"""
 cd /sys
@@ -141,13 +142,15 @@ class LifeOfAServer:
         openstack = ('openstack', '--os-cloud', 'demo', 'server', 'device')
         for verb, device, *tag in (
             ('set', untagged.name, 'later'),
-            ('set', self.port.mac_address.upper(), '前端'),
+            ('set', self.port.mac_address.upper(), ODD),
             ('unset', self.volumes[1].id),
         ):
             helpers.run(*openstack, verb, self.name, device, '--tag', *tag)
         self.sizes['later'] = 2
-        self.macs['前端'] = self.macs.pop('first')
+        self.macs[ODD] = self.macs.pop('first')
         del self.sizes['stays']
+        table = helpers.run(*openstack, 'list', self.name)
+        self.assertIn(r'| 前端\n\x1b[31m ', table)
         rows = helpers.run(*openstack, 'list', self.name, '-f', 'json')
         self.assertEqual(
             sorted([*self.sizes, *self.macs]),
