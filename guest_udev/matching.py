@@ -189,7 +189,9 @@ def _has_identity(device: sysfs.Device, entry: Entry) -> bool:
 
 
 def _differs(device: sysfs.Device, entry: Entry) -> bool:
-    """Tell whether a device that lacks an entry's identity has another."""
+    """Tell whether a device without an entry's identity is another one."""
+    if device.bus is None and entry.bus not in (None, 'none'):
+        return True  # Such as a loop device.
     if entry.identity:
         return device.identity is not None
     return bool(_VOLUME.match(device.identity or ''))

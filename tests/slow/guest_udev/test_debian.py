@@ -34,6 +34,9 @@ class DebianTest(base.GuestTestCase):
                 (files / debian.DISK).read_bytes(),
                 'ami',
                 hw_machine_type='q35',
+                # Debian's cloud kernel has no driver for SATA.
+                hw_cdrom_bus='scsi',
+                hw_scsi_model='virtio-scsi',
                 os_command_line=debian.COMMAND_LINE,
                 **ids,
             ),
@@ -89,7 +92,7 @@ class DebianTest(base.GuestTestCase):
                 device.set_tag(self.nova, ODD)
         self.untagged_disk().set_tag(self.nova, 'db')
         # Over IPv6, as this leaves no way to the IPv4 address.
-        self.shell('sleep 2; ip route add prohibit 169.254.169.254')
+        self.shell('sleep 2; ip route replace prohibit 169.254.169.254')
         self.shell('outfitter-udev refresh')
         odd = names.link(ODD)
         self.assertEqual(

@@ -48,6 +48,7 @@ class IdentityTest(machines.MachineTestCase):
     def test_device_that_took_a_detached_ones_place_gets_no_tag(self):
         self.virtio_nic('eth0', slot(3), 'fa:16:3e:00:00:02')
         self.virtio_disk('vda', slot(4))
+        self.add('virtual/block/loop0')
         self.assertEqual(
             {
                 'web': 'no device here has its MAC address',
