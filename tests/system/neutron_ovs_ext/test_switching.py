@@ -7,6 +7,11 @@ from tests.system.neutron_ovs_ext import base
 
 METADATA_AGENT = 'neutron-metadata-agent'
 L3_AGENT = 'neutron-l3-agent'
+# An L3 agent deletes every router namespace that it sees and does not own.
+APART = (
+    *('unshare', '--mount', 'sh', '-c'),
+    *('mount -t tmpfs none /run/netns && exec "$@"', 'sh'),
+)
 
 
 class SwitchingTest(base.HostTestCase):
@@ -52,7 +57,7 @@ class SwitchingTest(base.HostTestCase):
             }
         )
         for name in (METADATA_AGENT, L3_AGENT):
-            self.host.spawn(name, *self.host.config_options)
+            self.host.spawn(name, *self.host.config_options, by=APART)
             self.addCleanup(self.host.kill, name)
         return process.wait_until(
             lambda: next(
@@ -64,13 +69,6 @@ class SwitchingTest(base.HostTestCase):
     def add_router(self, agent):
         router = self.neutron.create_router(name='lab')
         self.addCleanup(self.neutron.delete_router, router)
-        self.addCleanup(
-            self.host.run,
-            'sh',
-            '-c',
-            'ip netns delete qrouter-$0 || :',
-            router.id,
-        )
         self.neutron.add_router_to_agent(agent, router)
         (subnet,) = self.neutron.subnets(
             network_id=self.network.id, ip_version=4
@@ -94,3 +92,5 @@ class SwitchingTest(base.HostTestCase):
         process.wait_until(lambda: self.stored(guest), 'the port is served')
         self.host.kill(METADATA_AGENT)
         self.await_answer(guest)
+        router = self.neutron.find_router('router')
+        self.assertIn(router.id, process.run('ip', 'netns', 'list'))
