@@ -23,6 +23,7 @@ _PID_FILES = {
 }
 _STOPPED_SECONDS = 10
 _RECOVERY_SECONDS = 60
+_PROBE_SECONDS = 5
 _BATCH = 20
 
 
@@ -163,9 +164,11 @@ class _Run:
             [self._bystander, *self._guests], began, agent_has_finished
         )
         self._figures.switch_restart_seconds = seconds
-        if isinstance(seconds, clients.Unfinished):
-            self.start_agent()
         self._settle()
+        # Stock's agent ends its recovery by removing br-meta's flows as stale.
+        if not self._clients.is_answered(self._bystander, _PROBE_SECONDS):
+            self.start_agent()
+            self._settle()
         self._require_answers([self._bystander, *self._guests])
 
     def unplug(self) -> None:

@@ -28,8 +28,8 @@ from neutron_ovs_ext.proxy import runtime
 FEW, LOADED, MANY = 500, 1000, 5000
 
 _RANGE = addresses.Range('240.0.0.0/16', 'fa:16:ee:00:00:00')
-_ROUNDS = 5
-_LOAD = ('wrk', '-t1', '-c16', '-d4s', '-H', 'Connection: close')
+_ROUNDS = 15
+_LOAD = ('wrk', '-t1', '-c16', '-d2s', '-H', 'Connection: close')
 
 
 @dataclasses.dataclass
