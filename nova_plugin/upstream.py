@@ -5,6 +5,7 @@ from outfitter import upstream
 _API = 'nova.api.openstack.compute'
 _MANAGER = 'nova.compute.manager:ComputeManager'
 _DRIVER = 'nova.virt.libvirt.driver:LibvirtDriver'
+_TRACKER = 'nova.compute.resource_tracker:ResourceTracker'
 _REPORT = 'nova.scheduler.client.report:SchedulerReportClient'
 _DEVICE_LIST = {
     'nova.api.metadata.base:InstanceMetadata._get_device_metadata': (
@@ -43,6 +44,16 @@ METADATA = upstream.Contract(
     'nova',
     34,
     {'nova.api.metadata.base:MD_JSON_NAME': None, **_DEVICE_LIST},
+)
+
+CLEANER = upstream.Contract(
+    'nova',
+    34,
+    {
+        f'{_REPORT}.invalidate_resource_provider': (
+            'self name_or_uuid cacheonly'
+        ),
+    },
 )
 
 COMPUTE = upstream.Contract(
@@ -87,8 +98,27 @@ COMPUTE = upstream.Contract(
         f'{_MANAGER}._get_device_name_for_instance': (
             'self instance bdms block_device_obj'
         ),
-        'nova.compute.resource_tracker:ResourceTracker._setup_pci_tracker': (
+        f'{_MANAGER}._complete_deletion': 'self context instance',
+        f'{_TRACKER}._move_claim': (
+            'self context instance new_flavor nodename migration allocations '
+            'move_type image_meta limits'
+        ),
+        f'{_TRACKER}._setup_pci_tracker': (
             'self context compute_node resources'
+        ),
+        f'{_TRACKER}._unset_instance_host_and_node': 'self instance',
+        f'{_TRACKER}._update': 'self context compute_node startup',
+        f'{_TRACKER}._update_available_resource': (
+            'self context resources startup'
+        ),
+        f'{_TRACKER}.claim_pci_devices': (
+            'self context pci_requests instance_numa_topology'
+        ),
+        f'{_TRACKER}.instance_claim': (
+            'self context instance nodename allocations limits'
+        ),
+        'nova.pci.stats:PciDeviceStats._filter_pools': (
+            'self pools request numa_cells rp_uuids'
         ),
         'nova.pci.manager:PciDevTracker._free_device': 'self dev instance',
         'nova.pci.manager:PciDevTracker.claim_instance': (
@@ -97,7 +127,9 @@ COMPUTE = upstream.Contract(
         'nova.pci.stats:PciDeviceStats._filter_pools_for_spec': (
             'self pools request'
         ),
-        f'{_REPORT}.get_allocs_for_consumer': 'self context consumer',
+        f'{_REPORT}.update_from_provider_tree': (
+            'self context new_tree allocations'
+        ),
         f'{_REPORT}.invalidate_resource_provider': (
             'self name_or_uuid cacheonly'
         ),

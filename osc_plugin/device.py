@@ -4,39 +4,18 @@ import argparse
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from cliff import columns as cliff_columns
-from openstack import exceptions as sdk_exceptions
 from osc_lib import exceptions
 from osc_lib.command import command
 
 from guest_udev import install
+from osc_plugin import common
 from osc_plugin import resources
-
-
-class _Cell(cliff_columns.FormattableColumn[str | None]):
-    """Text that cannot break a table or command a terminal."""
-
-    def human_readable(self) -> str:
-        return ''.join(
-            x if x.isprintable() else ascii(x)[1:-1] for x in self._value or ''
-        )
-
-
-def _compute(app: Any) -> Any:
-    return app.client_manager.compute
 
 
 def _devices(compute: Any, server: str) -> list[resources.ServerDevice]:
     server_id = compute.find_server(server, ignore_missing=False).id
-    try:
+    with common.explained(compute, resources.ServerDevice.VERSION):
         return list(resources.ServerDevice.list(compute, server_id=server_id))
-    except sdk_exceptions.HttpException as exc:
-        if exc.status_code == 406 or not resources.Versions.discover(compute):
-            raise exceptions.CommandError(
-                "This needs Outfitter API 1.1, which this cloud's compute API "
-                'does not offer.'
-            ) from exc
-        raise
 
 
 def _set_tag(compute: Any, args: argparse.Namespace, tag: str | None) -> None:
@@ -51,13 +30,8 @@ def _set_tag(compute: Any, args: argparse.Namespace, tag: str | None) -> None:
             f'ID, path or MAC address {args.device!r}. "openstack server '
             f'device list" shows their IDs.'
         )
-    try:
+    with common.explained(compute, resources.ServerDevice.VERSION):
         found[0].set_tag(compute, tag)
-    except (
-        sdk_exceptions.BadRequestException,
-        sdk_exceptions.ConflictException,
-    ) as exc:
-        raise exceptions.CommandError(exc.details) from exc
 
 
 def _add_server(parser: argparse.ArgumentParser) -> None:
@@ -96,9 +70,9 @@ class ListServerDevice(command.Lister):
             'Controller': 'controller',
             'Unit': 'unit',
         }
-        found = _devices(_compute(self.app), parsed_args.server)
+        found = _devices(common.compute(self.app), parsed_args.server)
         return list(columns), [
-            [_Cell(getattr(x, name)) for name in columns.values()]
+            [common.Cell(getattr(x, name)) for name in columns.values()]
             for x in found
         ]
 
@@ -115,7 +89,7 @@ class SetServerDevice(command.Command):
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
-        _set_tag(_compute(self.app), parsed_args, parsed_args.tag)
+        _set_tag(common.compute(self.app), parsed_args, parsed_args.tag)
 
 
 class UnsetServerDevice(command.Command):
@@ -130,7 +104,7 @@ class UnsetServerDevice(command.Command):
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
-        _set_tag(_compute(self.app), parsed_args, None)
+        _set_tag(common.compute(self.app), parsed_args, None)
 
 
 class ShowDeviceCloudConfig(command.Command):

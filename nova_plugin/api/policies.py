@@ -10,9 +10,14 @@ SHOW_VERSIONS = 'outfitter:versions:show'
 LIST_DEVICES = 'outfitter:devices:index'
 SHOW_DEVICE = 'outfitter:devices:show'
 UPDATE_DEVICE = 'outfitter:devices:update'
+LIST_OTU_DEVICES = 'outfitter:otu-devices:index'
+SHOW_OTU_DEVICE = 'outfitter:otu-devices:show'
+CLEAN_OTU_DEVICE = 'outfitter:otu-devices:clean'
+RELEASE_OTU_DEVICE = 'outfitter:otu-devices:release'
 
 _DEVICES = '/servers/{server_id}/devices'
 _DEVICE = f'{_DEVICES}/{{device_id}}'
+_OTU_DEVICE = '/otu-devices/{host}/{device}'
 
 _RULES = [
     policy.DocumentedRuleDefault(
@@ -41,6 +46,34 @@ _RULES = [
         check_str=base.PROJECT_MEMBER_OR_ADMIN,
         description='Set, change or remove the tag of a NIC or disk.',
         operations=[{'method': 'PUT', 'path': _DEVICE}],
+        scope_types=['project'],
+    ),
+    policy.DocumentedRuleDefault(
+        name=LIST_OTU_DEVICES,
+        check_str=base.ADMIN,
+        description="List every host's one-time-use devices.",
+        operations=[{'method': 'GET', 'path': '/otu-devices'}],
+        scope_types=['project'],
+    ),
+    policy.DocumentedRuleDefault(
+        name=SHOW_OTU_DEVICE,
+        check_str=base.ADMIN,
+        description='Show a one-time-use device and its history.',
+        operations=[{'method': 'GET', 'path': _OTU_DEVICE}],
+        scope_types=['project'],
+    ),
+    policy.DocumentedRuleDefault(
+        name=CLEAN_OTU_DEVICE,
+        check_str=base.ADMIN,
+        description='Have a one-time-use device cleaned.',
+        operations=[{'method': 'POST', 'path': f'{_OTU_DEVICE}/clean'}],
+        scope_types=['project'],
+    ),
+    policy.DocumentedRuleDefault(
+        name=RELEASE_OTU_DEVICE,
+        check_str=base.ADMIN,
+        description='Return a one-time-use device without cleaning it.',
+        operations=[{'method': 'POST', 'path': f'{_OTU_DEVICE}/release'}],
         scope_types=['project'],
     ),
 ]

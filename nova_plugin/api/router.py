@@ -19,6 +19,7 @@ from nova_plugin import upstream
 from nova_plugin.api import device_tags
 from nova_plugin.api import devices
 from nova_plugin.api import extra_specs
+from nova_plugin.api import otu_devices
 from nova_plugin.api import versions
 from outfitter import microversion
 
@@ -40,6 +41,12 @@ _OWN_ROUTES = {
         ('GET', '/servers/{server_id}/devices', 'index'),
         ('GET', '/servers/{server_id}/devices/{id}', 'show'),
         ('PUT', '/servers/{server_id}/devices/{id}', 'update'),
+    ],
+    otu_devices.OtuDevicesController: [
+        ('GET', '/otu-devices', 'index'),
+        ('GET', '/otu-devices/{host}/{id}', 'show'),
+        ('POST', '/otu-devices/{host}/{id}/clean', 'clean'),
+        ('POST', '/otu-devices/{host}/{id}/release', 'release'),
     ],
 }
 

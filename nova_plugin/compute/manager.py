@@ -5,14 +5,17 @@ import functools
 import inspect
 from typing import Any
 
+from nova import exception
 from nova.compute import manager
 import nova.conf
 
 from nova_plugin import conf
 from nova_plugin.compute import device_tags
+from nova_plugin.compute import one_time_use
 from nova_plugin.compute import resource_tracker
 from nova_plugin.compute import rpc
 from nova_plugin.device_tags import uniqueness
+from nova_plugin.one_time_use import guard
 
 CONF = nova.conf.CONF
 
@@ -48,7 +51,46 @@ class ComputeManager(manager.ComputeManager):
         self._tags = device_tags.DeviceTags(
             self.host, self.driver, self.network_api
         )
-        self.additional_endpoints.append(rpc.Endpoint(self._tags))
+        self.otu_devices = one_time_use.Devices(self.rt)
+        self.additional_endpoints.append(
+            rpc.Endpoint(self._tags, self.otu_devices)
+        )
+
+    def init_host(self, service_ref: Any) -> None:
+        self.rt.open_ledger()
+        super().init_host(service_ref)
+
+    def post_start_hook(self) -> None:
+        super().post_start_hook()
+        self.otu_devices.start(CONF.outfitter.device_poll_interval)
+
+    def cleanup_host(self) -> None:
+        self.otu_devices.stop()
+        super().cleanup_host()
+
+    def _complete_deletion(self, context: Any, instance: Any) -> None:
+        super()._complete_deletion(context, instance)
+        # Whoever hears instance.delete.end may set reserved=0 at once, and
+        # that counts only after the release has been recorded.
+        self.otu_devices.poll()
+
+    def check_can_live_migrate_destination(
+        self, ctxt: Any, instance: Any, *args: Any, **kwargs: Any
+    ) -> Any:
+        try:
+            return super().check_can_live_migrate_destination(
+                ctxt, instance, *args, **kwargs
+            )
+        except Exception as exc:
+            if self.rt.keeper:
+                # Stock leaves an earlier claim of this check for its audit.
+                self.rt.free_pci_device_claims_for_instance(ctxt, instance)
+            if isinstance(exc, guard.ClaimRefused):
+                # On this error alone the conductor tries another host.
+                raise exception.MigrationPreCheckError(
+                    reason=exc.format_message()
+                ) from exc
+            raise
 
     _attach_volume = _then_publish(_Stock._attach_volume)
     _detach_volume = _then_publish(_Stock._detach_volume)

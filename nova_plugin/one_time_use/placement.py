@@ -1,4 +1,4 @@
-"""The reservations of one-time-use devices, as Placement has them now.
+"""Reservations and allocations, as Placement has them now.
 
 Nova's provider tree is a cache that can be minutes old, so it is not asked.
 """
@@ -7,80 +7,130 @@ import dataclasses
 from typing import Any
 
 from keystoneauth1 import exceptions as keystone_exceptions
-from nova import exception
+from openstack import exceptions as sdk_exceptions
+from oslo_context import context as oslo_context
 
-# The first version that lets ``reserved`` equal ``total``.
-_VERSION = '1.26'
-_ATTEMPTS = 4
+from nova_plugin.one_time_use import records
+
+# The first version with consumer generations.
+_VERSION = '1.28'
 
 
 class PlacementError(Exception):
-    """Placement did not answer, or refused."""
+    """Placement did not answer, or refused. A write may have been made."""
 
 
-class AlreadyBurned(PlacementError):
-    """The device was reserved by the time that we came to burn it."""
+class Conflict(PlacementError):
+    """A write was not made, because of another writer's."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Provider:
+    uuid: str
+    generation: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Inventory:
+    provider: str
+    body: dict[str, Any]
+
+    @property
+    def is_reserved(self) -> bool:
+        classes = self.body['inventories'].values()
+        return all(x['reserved'] >= x['total'] for x in classes)
+
+    @property
+    def version(self) -> records.Reservation:
+        return records.Reservation(
+            self.provider,
+            ','.join(sorted(self.body['inventories'])),
+            self.body['resource_provider_generation'],
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class Allocation:
+    providers: frozenset[str]
+    project_id: str | None
 
 
 @dataclasses.dataclass(frozen=True)
 class Placement:
+    #: Nova's report client.
     client: Any
 
-    def allocated_providers(self, context: Any, consumer: str) -> set[str]:
-        try:
-            found = self.client.get_allocs_for_consumer(context, consumer)
-        except (
-            exception.ConsumerAllocationRetrievalFailed,
-            keystone_exceptions.ClientException,
-        ) as exc:
-            raise PlacementError(str(exc)) from exc
-        return set(found['allocations'])
+    def providers(self, root: str) -> dict[str, Provider]:
+        """Return a compute node's providers, by name."""
+        body = self._request('get', f'/resource_providers?in_tree={root}')
+        return {
+            x['name']: Provider(x['uuid'], x['generation'])
+            for x in body['resource_providers']
+        }
 
-    def is_burned(self, context: Any, provider: str) -> bool:
-        return _reserved(self._inventories(context, provider))
-
-    def burn(self, context: Any, provider: str) -> None:
-        """Reserve all of a provider, which must not be reserved yet."""
-        for _ in range(_ATTEMPTS):
-            body = self._inventories(context, provider)
-            if _reserved(body):
-                raise AlreadyBurned(f'provider {provider} is reserved')
-            for inventory in body['inventories'].values():
-                inventory['reserved'] = inventory['total']
-            response = self._request('put', context, provider, body)
-            # A conflict is another writer's change of the generation.
-            if response.status_code != 409:
-                break
-        _raise_unless_ok(response)
-
-    def _inventories(self, context: Any, provider: str) -> dict[str, Any]:
-        response = self._request('get', context, provider)
-        _raise_unless_ok(response)
-        body: dict[str, Any] = response.json()
+    def inventory(self, provider: str) -> Inventory:
+        body = self._request('get', _inventories(provider))
         if not body['inventories']:
-            raise PlacementError(f'provider {provider} has no inventory')
-        return body
+            raise PlacementError(f'Provider {provider} has no inventory.')
+        return Inventory(provider, body)
 
-    def _request(
-        self, method: str, context: Any, provider: str, *body: object
-    ) -> Any:
-        # Whatever is learnt or changed here, Nova's copy is then out of date.
+    def reserve(self, inventory: Inventory, reserved: bool) -> Inventory:
+        """Reserve all or none, unless the provider has changed meanwhile."""
+        provider = inventory.provider
+        classes = {
+            name: {**x, 'reserved': x['total'] if reserved else 0}
+            for name, x in inventory.body['inventories'].items()
+        }
         self.client.invalidate_resource_provider(provider, cacheonly=True)
+        body = {**inventory.body, 'inventories': classes}
+        return Inventory(
+            provider, self._request('put', _inventories(provider), body)
+        )
+
+    def is_allocated(self, provider: str) -> bool:
+        body = self._request(
+            'get', f'/resource_providers/{provider}/allocations'
+        )
+        return bool(body['allocations'])
+
+    def allocation(self, consumer: str) -> Allocation:
+        body = self._request('get', f'/allocations/{consumer}')
+        return Allocation(
+            frozenset(body['allocations']), body.get('project_id')
+        )
+
+    def reallocate(self, consumer: str, old: str, new: str) -> None:
+        """Move what a consumer has of one provider to another."""
+        url = f'/allocations/{consumer}'
+        body = self._request('get', url)
+        if old not in body['allocations']:
+            raise PlacementError(f'{consumer} has nothing of provider {old}.')
+        body['allocations'][new] = body['allocations'].pop(old)
+        self.client.invalidate_resource_provider(new, cacheonly=True)
+        self._request('put', url, body)
+
+    def _request(self, method: str, url: str, *body: object) -> Any:
+        context = oslo_context.get_current()
         try:
-            return getattr(self.client, method)(
-                f'/resource_providers/{provider}/inventories',
+            response = getattr(self.client, method)(
+                url,
                 *body,
                 version=_VERSION,
-                global_request_id=context.global_id,
+                global_request_id=context and context.global_id,
             )
-        except keystone_exceptions.ClientException as exc:
-            raise PlacementError(str(exc)) from exc
+        except (
+            keystone_exceptions.ClientException,
+            sdk_exceptions.SDKException,
+        ) as exc:
+            raise PlacementError(f'Placement did not answer: {exc}') from exc
+        status = response.status_code
+        if status >= 300:
+            raise (Conflict if status == 409 else PlacementError)(
+                f'Placement answered {method.upper()} {url} with {status}: '
+                f'{response.text}'
+            )
+        return response.json() if response.content else None
 
 
-def _reserved(body: dict[str, Any]) -> bool:
-    return any(x['reserved'] for x in body['inventories'].values())
-
-
-def _raise_unless_ok(response: Any) -> None:
-    if response.status_code != 200:
-        raise PlacementError(f'{response.status_code} {response.text}')
+def _inventories(provider: str) -> str:
+    return f'/resource_providers/{provider}/inventories'

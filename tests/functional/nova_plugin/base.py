@@ -29,6 +29,12 @@ class NovaTestCase(base.ServersTestBase):
         with open(etc.join('api-paste.ini'), 'w') as file:
             file.write(config.Renderer(not self.PLUGINS).nova_paste())
         self.flags(api_paste_config=file.name, group='wsgi')
+        # The tests poll when they choose to.
+        self.flags(
+            group='outfitter',
+            device_ledger_path=etc.join('ledgers'),
+            device_poll_interval=3600,
+        )
         super()._setup_services()
 
     def _setup_compute_service(self):

@@ -6,7 +6,12 @@ from tests.functional.nova_plugin import base
 
 class ContractTest(unittest.TestCase):
     def test_nova_has_every_private_name_that_we_use(self):
-        for contract in (upstream.API, upstream.METADATA, upstream.COMPUTE):
+        for contract in (
+            upstream.API,
+            upstream.METADATA,
+            upstream.COMPUTE,
+            upstream.CLEANER,
+        ):
             self.assertEqual([], contract.problems())
 
 
@@ -14,7 +19,7 @@ class VersionsTest(base.NovaTestCase):
     def test_range_is_shown_to_a_reader_but_not_to_a_stranger(self):
         reader, other = self.api_fixture.reader_api, self.api_fixture.other_api
         self.assertEqual(
-            {'outfitter': {'min_version': '1.0', 'max_version': '1.1'}},
+            {'outfitter': {'min_version': '1.0', 'max_version': '1.2'}},
             self.request('GET', '/outfitter', client=reader).json(),
         )
         refusal = self.request('GET', '/outfitter', client=other)

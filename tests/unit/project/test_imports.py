@@ -29,6 +29,10 @@ LOGIC = (
     'nova_plugin/device_tags/domain.py',
     'nova_plugin/device_tags/inventory.py',
     'nova_plugin/extra_specs/checks.py',
+    'nova_plugin/one_time_use/identity.py',
+    'nova_plugin/one_time_use/keeper.py',
+    'nova_plugin/one_time_use/ledger.py',
+    'nova_plugin/one_time_use/records.py',
 )
 
 

@@ -64,6 +64,7 @@ class PackagingTest(unittest.TestCase):
             'ironic.api.middleware',
             'ironic.hardware.interfaces.vendor',
             'neutron.agent.l2.extensions',
+            'outfitter.device_cleaners',
             'paste.app_factory',
         }
         for_tools = {

@@ -1,0 +1,1 @@
+"""The cleaners: plugins of the group ``outfitter.device_cleaners``."""

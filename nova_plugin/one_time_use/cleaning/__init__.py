@@ -1,0 +1,1 @@
+"""The ``outfitter-device-cleaner`` service."""
