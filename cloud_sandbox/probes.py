@@ -134,4 +134,5 @@ PROBES: dict[str, Probe] = {
     'neutron-l3-agent': _agent_reports('neutron-l3-agent'),
     'nova-compute': _reports('compute', 'nova-compute', catalog.HOST),
     'nova-compute-pci': _reports('compute', 'nova-compute', catalog.PCI_HOST),
+    'device-cleaner': _running,
 }

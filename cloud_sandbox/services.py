@@ -43,7 +43,8 @@ class Services:
         self._supervisor.start(names)
 
     def start_the_rest(self) -> None:
-        self.start(*(x for x in probes.PROBES if x not in self._started))
+        idle = set(self._supervisor.states()) - set(self._started)
+        self.start(*(x for x in probes.PROBES if x in idle))
 
     def stop(self, name: str) -> None:
         self._started.pop(name, None)

@@ -9,7 +9,9 @@ from tempest.lib.services.compute import base_compute_client
 CONF = config.CONF
 
 
-class DevicesClient(base_compute_client.BaseComputeClient):
+class _Client(base_compute_client.BaseComputeClient):
+    version: str
+
     def __init__(self, manager: Any) -> None:
         super().__init__(
             manager.auth_provider,
@@ -20,12 +22,22 @@ class DevicesClient(base_compute_client.BaseComputeClient):
         )
 
     def get_headers(self) -> dict[str, str]:
-        return {**super().get_headers(), 'X-Outfitter-API-Version': '1.1'}
+        return {
+            **super().get_headers(),
+            'X-Outfitter-API-Version': self.version,
+        }
+
+    def _get(self, path: str, key: str) -> Any:
+        response, body = self.get(path)
+        self.expected_success(200, response.status)
+        return json.loads(body)[key]
+
+
+class DevicesClient(_Client):
+    version = '1.1'
 
     def list_devices(self, server_id: str) -> Any:
-        response, body = self.get(f'servers/{server_id}/devices')
-        self.expected_success(200, response.status)
-        return json.loads(body)['devices']
+        return self._get(f'servers/{server_id}/devices', 'devices')
 
     def set_tag(self, server_id: str, device_id: str, tag: str | None) -> Any:
         response, body = self.put(
@@ -34,3 +46,15 @@ class DevicesClient(base_compute_client.BaseComputeClient):
         )
         self.expected_success(200, response.status)
         return json.loads(body)['device']
+
+
+class OtuDevicesClient(_Client):
+    version = '1.2'
+
+    def list_devices(self) -> Any:
+        return self._get('otu-devices', 'otu_devices')
+
+    def show_device(self, device: dict[str, Any]) -> Any:
+        return self._get(
+            f'otu-devices/{device["host"]}/{device["id"]}', 'otu_device'
+        )

@@ -1,4 +1,4 @@
-"""The flags that say which of Outfitter's features a cloud has."""
+"""Which of Outfitter's features a cloud has, and what their tests need."""
 
 from oslo_config import cfg
 
@@ -16,5 +16,27 @@ OPTIONS = [
         'distributed_metadata',
         default=False,
         help='The Open vSwitch agents run the distributed_metadata extension.',
+    ),
+    cfg.BoolOpt(
+        'one_time_use',
+        default=False,
+        help='The hosts with one-time-use devices run the device cleaner.',
+    ),
+]
+
+SETTINGS_GROUP = cfg.OptGroup('outfitter', title="Outfitter's tests")
+
+SETTINGS = [
+    cfg.StrOpt(
+        'one_time_use_alias',
+        help=(
+            'The PCI alias of one-time-use devices that have a cleaner. The '
+            "test takes all of one host's, and has them erased."
+        ),
+    ),
+    cfg.IntOpt(
+        'cleaning_timeout',
+        default=1800,
+        help='The seconds that a device may take to be cleaned.',
     ),
 ]

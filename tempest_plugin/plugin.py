@@ -1,5 +1,6 @@
 """The entry point through which tempest finds the tests."""
 
+from collections.abc import Sequence
 import pathlib
 
 from oslo_config import cfg
@@ -15,6 +16,10 @@ class OutfitterTempestPlugin(plugins.TempestPlugin):
 
     def register_opts(self, conf: cfg.ConfigOpts) -> None:
         conf.register_opts(config.OPTIONS, config.GROUP)
+        conf.register_opts(config.SETTINGS, config.SETTINGS_GROUP)
 
-    def get_opt_lists(self) -> list[tuple[str, list[cfg.BoolOpt]]]:
-        return [(config.GROUP.name, config.OPTIONS)]
+    def get_opt_lists(self) -> list[tuple[str, Sequence[cfg.Opt]]]:
+        return [
+            (config.GROUP.name, config.OPTIONS),
+            (config.SETTINGS_GROUP.name, config.SETTINGS),
+        ]

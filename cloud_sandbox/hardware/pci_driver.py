@@ -6,6 +6,7 @@ from typing import Any
 from nova.virt import fake
 
 from cloud_sandbox import catalog
+from cloud_sandbox.hardware import pci_devices
 
 
 class PciDriver(fake.PredictableNodeUUIDDriver):
@@ -16,6 +17,15 @@ class PciDriver(fake.PredictableNodeUUIDDriver):
     vcpus = 16
     memory_mb = 16384
     local_gb = 100
+
+    def spawn(
+        self, context: Any, instance: Any, *args: Any, **kwargs: Any
+    ) -> None:
+        super().spawn(context, instance, *args, **kwargs)
+        # The guest leaves its name on each device, for the cleaner to erase.
+        for device in instance.pci_devices:
+            with pci_devices.data(device.address).open('a') as data:
+                print(instance.uuid, file=data)
 
     def get_available_resource(self, nodename: str) -> dict[str, Any]:
         devices = [

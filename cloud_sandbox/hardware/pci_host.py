@@ -1,4 +1,4 @@
-"""Runs a compute service on a simulated hypervisor with PCI devices.
+"""Runs a compute service, or its cleaner, on a host with simulated devices.
 
 The first argument names the service's console script; the rest are its own.
 """
@@ -15,8 +15,10 @@ def main() -> None:
     # The script chooses Nova's concurrency mode, so it is imported first.
     service_main = script.load()
 
+    from cloud_sandbox.hardware import pci_devices
     from cloud_sandbox.hardware import pci_driver
 
+    pci_devices.install()
     # Nova looks for drivers under nova.virt only.
     sys.modules['nova.virt.simulated'] = pci_driver
     service_main()

@@ -1,9 +1,10 @@
-"""A lab host in a small virtual machine, for the kernel's datapath.
+"""A lab host in a small virtual machine, for what needs a real kernel.
 
 It runs Debian's kernel under emulation, on the sandbox's files. Its guests
 stay outside: each has the far end of one of its network cards.
 """
 
+from collections.abc import Sequence
 import contextlib
 import shlex
 import socket
@@ -26,8 +27,10 @@ class VirtualHost(host.Host):
     datapath = 'system'
     slowness = 5
 
-    def __init__(self, cloud: Any) -> None:
+    def __init__(self, cloud: Any, hardware: Sequence[str] = ()) -> None:
+        """:param hardware: QEMU's options for more devices."""
         super().__init__(cloud)
+        self._hardware = hardware
         self._free = list(range(1, _GUEST_CARDS + 1))
         self._cards: dict[str, int] = {}
 
@@ -100,7 +103,9 @@ class VirtualHost(host.Host):
             *('-kernel', str(_IMAGE / image.KERNEL)),
             *('-initrd', str(_IMAGE / image.LAB_RAMDISK)),
             '-append',
-            f'console=ttyS0 quiet address={self.address} folder={self.folder}',
+            f'console=ttyS0 quiet intel_iommu=on address={self.address} '
+            f'folder={self.folder}',
+            *self._hardware,
             *('-virtfs', f'{share},mount_tag=root,path=/,readonly=on'),
             *('-virtfs', f'{share},mount_tag=folder,path={self.folder}'),
         ]

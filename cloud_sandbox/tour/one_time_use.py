@@ -1,49 +1,58 @@
-"""A device is burned as it is claimed, and stays so after its server."""
+"""A device is burned as it is claimed, then cleaned, then used again."""
 
 from cloud_sandbox import catalog
 from cloud_sandbox import process
+from cloud_sandbox.hardware import pci_devices
 from cloud_sandbox.tour import stage
 
-_PROVIDER = 'openstack resource provider'
+_LIST = f'openstack otu device list --host {catalog.PCI_HOST}'
 
 
 def chapter(tour: stage.Stage) -> None:
+    count = len(catalog.PCI_ADDRESSES)
+    address = catalog.PCI_ADDRESSES[0]
+    device = f'{catalog.PCI_HOST} {address}'
+    data = pci_devices.data(address)
+
+    def states() -> set[str]:
+        return {x['State'] for x in tour.data(_LIST)}
+
+    def boot() -> str:
+        return tour.run(
+            'openstack server create --image tiny --flavor tour-nvme '
+            '--no-network --wait tour-nvme -f value -c id'
+        ).strip()
+
+    def await_the_cleaner() -> None:
+        process.wait_until(
+            lambda: states() == {'available'}, 'the devices are clean', 60
+        )
+
     tour.say(
-        f'The host {catalog.PCI_HOST} has simulated NVMe controllers, flagged '
-        f'one_time_use. Boot a server that takes one.'
+        f'The host {catalog.PCI_HOST} has {count} simulated NVMe controllers, '
+        f'flagged one_time_use. Boot a server that takes them all.'
     )
+    tour.callback(await_the_cleaner)
     tour.afterwards('openstack flavor delete tour-nvme')
     tour.afterwards('openstack server delete --wait tour-nvme')
     tour.run(
-        'openstack flavor create --disk 1 '
-        '--property pci_passthrough:alias=nvme:1 tour-nvme -f value -c name'
+        f'openstack flavor create --disk 1 --property '
+        f'pci_passthrough:alias=nvme:{count} tour-nvme -f value -c name'
     )
-    server = tour.run(
-        'openstack server create --image tiny --flavor tour-nvme --no-network '
-        '--wait tour-nvme -f value -c id'
-    ).strip()
-    (provider,) = (
-        row['resource_provider']
-        for row in tour.data(f'{_PROVIDER} allocation show {server}')
-        if 'CUSTOM_NVME' in row['resources']
-    )
-    tour.afterwards(
-        f'{_PROVIDER} inventory set {provider} --amend '
-        f'--resource CUSTOM_NVME:reserved=0'
-    )
-    burns = tour.run(
-        f'outfitter-sandbox logs nova-compute-pci | grep {server} | '
-        f'grep -o "Burned.*"'
-    )
-    tour.check(burns, "Outfitter's resource tracker burned the device")
+    server = boot()
+    tour.run(_LIST)
+    tour.check(states() == {'in-use'}, 'each was burned as it was claimed')
+    tour.check(server in tour.run(f'cat {data}'), "it has the tenant's data")
+    tour.refused(f'openstack otu device release {device} --reason Impatient')
 
-    tour.say('The next tenant must not get it until it has been cleaned.')
+    tour.say('When the server is gone, the cleaner finds them by itself.')
     tour.run('openstack server delete --wait tour-nvme')
-    inventory = f'{_PROVIDER} inventory list {provider}'
-    process.wait_until(
-        lambda: tour.data(inventory)[0]['used'] == 0, 'the device is free'
-    )
-    tour.run(f'{inventory} -c resource_class -c total -c reserved -c used')
+    await_the_cleaner()
+    tour.run(f'openstack otu device show {device} -f value -c history')
+    tour.check(not data.read_text(), 'the data is gone')
+
+    tour.say('Only now can the next tenant have them.')
+    server = boot()
     tour.check(
-        tour.data(inventory)[0]['reserved'] == 1, 'the device stays reserved'
+        data.read_text().split() == [server], "it has the new tenant's alone"
     )

@@ -45,13 +45,19 @@ def reconcile(
             continue
         device = _updated(old, facts, facts.address in reserved)
         is_new = old is None or (facts.flagged and not old.flagged)
-        is_doubtful = device.id not in certain and (
-            old is None or not old.present or facts.model in renumbered
-        )
+        if device.id in certain:
+            candidates = []
+        elif old is None or facts.model in renumbered:
+            candidates = suspects
+        elif not old.present:
+            # It is back where it was. So are the suspects that were found.
+            candidates = [x for x in suspects if x.id not in found]
+        else:
+            candidates = []
         if device.is_guarded and facts.address in holders:
             device = device.held_by(holders[facts.address])
         elif device.is_guarded and _is_clean(device):
-            if is_doubtful and (twin := _twin(facts, suspects)):
+            if twin := _twin(facts, candidates):
                 device = device.becomes(
                     State.QUARANTINED,
                     f'It may be the device that was {twin.state} at '

@@ -5,7 +5,6 @@ import shutil
 from unittest import mock
 from urllib import parse
 
-from lxml import etree
 import nova.conf
 from nova.scheduler.client import report
 from nova.tests.fixtures import libvirt as fakelibvirt
@@ -52,6 +51,16 @@ def addresses_in(domain):
         '{domain}:{bus}:{slot}.{function}'.format(**x).replace('0x', '')
         for x in domain._def['devices']['hostdevs']
     ]
+
+
+def _power_off(driver, context, instance, *args, **kwargs):
+    driver._destroy(instance)
+    return '{}'
+
+
+def _undefine_if_moved(driver, context, instance, network_info):
+    if instance.host != driver._host.get_hostname():
+        driver._undefine_domain(instance)
 
 
 class Observer:
@@ -118,8 +127,14 @@ class OtuTestCase(base.NovaTestCase):
     PCI_IN_PLACEMENT = True
 
     def setUp(self):
+        # Without Placement's help, only its ids can find a device.
+        ids = {
+            'vendor_id': fakelibvirt.PCI_VEND_ID,
+            'product_id': _PRODUCTS['PCI'],
+        }
         aliases = [
             {'name': x, 'resource_class': y, 'live_migratable': 'yes'}
+            | ({} if self.PCI_IN_PLACEMENT else ids)
             for x, y in (('nvme', CLASS), ('other', 'CUSTOM_OTHER'))
         ]
         self.flags(
@@ -131,15 +146,23 @@ class OtuTestCase(base.NovaTestCase):
             group='filter_scheduler', pci_in_placement=self.PCI_IN_PLACEMENT
         )
         self.flags(allow_resize_to_same_host=True)
+        self.flags(device_detach_timeout=1, group='libvirt')
         super().setUp()
         self.neutron = self.useFixture(
             libvirt_base.LibvirtNeutronFixture(self)
         )
-        for name, value in {
-            'nova.pci.utils.is_physical_function': True,
-            'nova.virt.libvirt.LibvirtDriver.migrate_disk_and_power_off': '{}',
+        self.enterContext(
+            mock.patch(
+                'nova.pci.utils.is_physical_function', return_value=True
+            )
+        )
+        # The fixtures know neither how a guest leaves its source, nor which
+        # host they are on.
+        for name, stand_in in {
+            'migrate_disk_and_power_off': _power_off,
+            '_cleanup_resize': _undefine_if_moved,
         }.items():
-            self.enterContext(mock.patch(name, return_value=value))
+            self.stub_out(f'nova.virt.libvirt.LibvirtDriver.{name}', stand_in)
         self.stub_out(
             'nova.tests.fixtures.libvirt.Domain.migrateToURI3',
             lambda *args, **kwargs: self._migrate_domain(*args, **kwargs),
@@ -154,14 +177,14 @@ class OtuTestCase(base.NovaTestCase):
     def _migrate_domain(self, domain, destination, params, flags):
         xml = params['destination_xml']
         self.libvirt_of(parse.urlparse(destination).netloc).createXML(xml, 0)
-        uuid = etree.fromstring(xml).findtext('uuid')
-        domain._connection.lookupByUUIDString(uuid).complete_job()
+        domain.complete_job()
+        domain.destroy()
+        domain.undefine()
 
     def flavor_for(self, aliases, **specs):
         return self._create_flavor(
             vcpu=1,
             memory_mb=64,
-            disk=1,
             extra_spec={'pci_passthrough:alias': aliases, **specs},
         )
 
@@ -208,17 +231,57 @@ class OtuTestCase(base.NovaTestCase):
     def libvirt_of(self, host):
         return self.computes[host].driver._host.get_connection()
 
-    def boot(self, flavor=None, state='ACTIVE', networks=(), **options):
+    def boot(self, flavor=None, state='ACTIVE', networks='none', **options):
         return self._create_server(
             flavor_id=flavor or self.flavor,
-            networks=list(networks),
+            networks=networks,
             expected_state=state,
             **options,
         )
 
-    def boot_with_port(self, state='ACTIVE'):
-        port = self.neutron.create_port({'port': dict(PF_PORT)})['port']
-        plain = self._create_flavor()
+    def try_boot(self, flavor=None):
+        body = self._build_server(
+            flavor_id=flavor or self.flavor, networks='none'
+        )
+        return self.at_rest(self.api.post_server({'server': body}))
+
+    def at_rest(self, server):
+        """Wait for an operation to end, however it does."""
+
+        def check():
+            found = self.api.get_server(server['id'])
+            self.assertNotEqual('BUILD', found['status'])
+            self.assertIsNone(found['OS-EXT-STS:task_state'])
+
+        self._wait_for_assert(check, max_retries=300, sleep=0.05)
+        return self.api.get_server(server['id'])
+
+    def before_the_claim(self, action, host='compute1'):
+        """Act after the scheduler has chosen. The action gets the device."""
+        tracker = self.computes[host].manager.rt
+        steering = tracker.pci_tracker.steering
+
+        def late(instance, *args):
+            for address in self.allocated({'id': instance}):
+                action(address)
+            return steering(instance, *args)
+
+        return mock.patch.object(tracker.pci_tracker, 'steering', late)
+
+    def placement_calls(self, effect):
+        """Have effect(method, url, call) make each of our requests."""
+        request = placement.Placement._request
+        return mock.patch.object(
+            placement.Placement,
+            '_request',
+            lambda this, method, url, *body: effect(
+                method, url, lambda: request(this, method, url, *body)
+            ),
+        )
+
+    def boot_with_port(self, state='ACTIVE', port=PF_PORT):
+        port = self.neutron.create_port({'port': dict(port)})['port']
+        plain = self._create_flavor(vcpu=1)
         return self.boot(plain, state, [{'port': port['id']}])
 
     def use(self, boot=None):

@@ -5,6 +5,9 @@ Each story ends as another tenant's server is offered what is left.
 
 from unittest import mock
 
+from nova import context
+from nova import objects
+
 from tests.functional.nova_plugin import otu
 
 FIRST, SECOND = '0000:81:00.0', '0000:81:01.0'
@@ -14,24 +17,9 @@ class Stories:
     def fill(self, flavor=None):
         """Boot servers until one finds no device, and count the others."""
         count = 0
-        while True:
-            server = self.api.post_server(
-                {
-                    'server': self._build_server(
-                        flavor_id=flavor or self.flavor, networks=[]
-                    )
-                }
-            )
-            self._wait_for_assert(
-                lambda x=server: self.assertNotEqual(
-                    'BUILD', self.api.get_server(x['id'])['status']
-                ),
-                max_retries=100,
-                sleep=0.1,
-            )
-            if self.api.get_server(server['id'])['status'] == 'ERROR':
-                return count
+        while self.try_boot(flavor)['status'] == 'ACTIVE':
             count += 1
+        return count
 
     def dirty_only(self, address):
         """Leave dirt on one of two devices, whichever the scheduler likes."""
@@ -55,6 +43,7 @@ class Stories:
         self.start('compute2', count=1)
         self._live_migrate(server)
         self.delete(server)
+        self.audit()
         self.conclude(0)
 
     def test_device_leaves_device_spec_for_one_restart(self):
@@ -79,9 +68,14 @@ class Stories:
         self.api.api_delete(f'/os-services/{compute.service_ref.uuid}')
         self.assertEqual({}, self.providers())
         del self.computes['compute1'], self.compute_rp_uuids['compute1']
-        del self.host_mappings['compute1']
         compute.manager.reportclient.clear_provider_cache()
         self.start()
+        self.audit()
+        objects.HostMapping(
+            context.get_admin_context(),
+            host='compute1',
+            cell_mapping=self.cell_mappings['cell1'],
+        ).create()
         self.conclude(1)
 
     def test_resource_class_changes(self):

@@ -7,6 +7,7 @@ class TempestTest(unittest.TestCase):
     def test_tempest_finds_the_plugin_and_its_tests_pass(self):
         self.assertEqual(
             [
+                'test_device_is_burned_cleaned_and_used_again',
                 'test_guest_gets_its_own_metadata_over_both_ip_versions',
                 'test_new_tag_reaches_the_guest_with_its_true_address',
                 'test_owner_alone_changes_tags_and_keeps_them_unique',

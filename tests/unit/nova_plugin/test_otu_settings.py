@@ -1,0 +1,101 @@
+import json
+import pathlib
+import tempfile
+import unittest
+
+from nova import exception
+from nova.pci import whitelist
+from oslo_config import cfg
+
+from nova_plugin import conf
+from nova_plugin.one_time_use import flag
+from nova_plugin.one_time_use import records
+from nova_plugin.one_time_use.cleaning import profiles
+
+
+def check_spelling(**tags):
+    spec = json.dumps({'vendor_id': '8086', **tags})
+    flag.check_spelling(whitelist.Whitelist([spec]).specs)
+
+
+class FlagTest(unittest.TestCase):
+    def test_slips_are_refused_with_the_right_name(self):
+        for key in (
+            *('one-time-use', 'One_Time_Use', 'oneTimeUse', 'one time use'),
+            *('one_time_use ', 'one_time', 'on_time_use', 'one_tim_use'),
+            *('one_time_used', '1_time_use', 'single_use', 'OTU'),
+        ):
+            with self.assertRaisesRegex(
+                exception.InvalidConfiguration, "Did you mean 'one_time_use'"
+            ):
+                check_spelling(**{key: 'true'})
+
+    def test_null_is_refused(self):
+        with self.assertRaisesRegex(
+            exception.InvalidConfiguration, 'one_time_use is neither'
+        ):
+            check_spelling(one_time_use=None)
+
+    def test_tags_that_operators_use_pass(self):
+        check_spelling(
+            **dict.fromkeys(
+                (
+                    *('physical_network', 'trusted', 'device_type', 'managed'),
+                    *('resource_class', 'traits', 'live_migratable', 'name'),
+                    *('numa_node', 'dev_type', 'use', 'owner', 'runtime'),
+                ),
+                'false',
+            ),
+            one_time_use=False,
+        )
+
+
+class ProfilesTest(unittest.TestCase):
+    def load(self, **sections):
+        text = f'[outfitter]\ncleaning_profiles = {", ".join(sections)}\n'
+        for name, lines in sections.items():
+            text += f'[outfitter_cleaning_{name}]\n{lines}\n'
+        folder = self.enterContext(tempfile.TemporaryDirectory())
+        path = pathlib.Path(folder, 'nova.conf')
+        path.write_text(text)
+        options = cfg.ConfigOpts()
+        conf.register(options)
+        options([], default_config_files=[str(path)])
+        return profiles.load(options)
+
+    def test_address_comes_before_class_and_the_chain_keeps_its_order(self):
+        found = self.load(
+            gpus='resource_classes = custom_gpu\ncleaners = pci-reset',
+            slot='addresses = 0000:8A:*.*\ncleaners = pci-reset, command\n'
+            'command = /bin/true',
+        )
+
+        def chain(address, name):
+            device = records.Device(address, '', resource_class=name, id='')
+            profile = profiles.choose(found, device)
+            return profile and list(profile.cleaners)
+
+        self.assertEqual(
+            ['pci-reset', 'command'], chain('0000:8a:00.0', 'CUSTOM_GPU')
+        )
+        self.assertEqual(['pci-reset'], chain('0000:01:00.0', 'CUSTOM_GPU'))
+        self.assertIsNone(chain('0000:01:00.0', 'CUSTOM_NVME'))
+
+    def test_profile_that_cannot_work_is_refused_with_the_cause(self):
+        named = 'resource_classes = CUSTOM_X\ncleaners = '
+        for lines, cause in {
+            '': 'set cleaners',
+            'cleaners = nvme': 'resource_classes or addresses',
+            f'{named}nvm': "'nvm' is not one of command, nvme, pci-reset",
+            f'{named}pci-reset, pci-reset': 'twice',
+            f'{named}command': 'names no program',
+            f'{named}command\ncommand = true': 'absolute path',
+            f'{named}command\ncommand = /bin/true "x': 'quotation',
+            f'{named}nvme\nnvme_minimum_method = best': 'crypto-sanitize',
+            f'{named}pci-reset\ntimeout = 0': 'timeout',
+            f'{named}pci-reset\naddresses = 81:00.0': 'such as 0000:81:00.0',
+        }.items():
+            with self.assertRaisesRegex(
+                profiles.BadProfile, rf'\[outfitter_cleaning_x\].*{cause}'
+            ):
+                self.load(x=lines)
