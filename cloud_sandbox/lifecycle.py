@@ -74,11 +74,11 @@ def service_states(folder: state.State) -> dict[str, str]:
         ) from exc
 
 
-def _step(folder: state.State, *arguments: str) -> None:
-    command = [sys.executable, '-m', 'cloud_sandbox.inside', *arguments]
+def _step(folder: state.State, step: str, *names: str) -> None:
+    command = [sys.executable, '-m', 'cloud_sandbox.inside', step, *names]
     if namespace.call_confined(folder, command):
         raise errors.SandboxError(
-            f'Could not {" ".join(arguments)} the cloud.'
+            f'Could not {step} {" ".join(names) or "the cloud"}.'
         )
 
 

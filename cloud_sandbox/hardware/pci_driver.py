@@ -9,7 +9,7 @@ from cloud_sandbox import catalog
 from cloud_sandbox.hardware import pci_devices
 
 
-class PciDriver(fake.PredictableNodeUUIDDriver):
+class PciDriver(fake.FakeDriverWithoutFakeNodes):
     capabilities = {
         **fake.FakeDriver.capabilities,
         'supports_migrate_to_same_host': True,

@@ -169,6 +169,7 @@ class ResourceTracker(resource_tracker.ResourceTracker):
             named = map(devices.keeper.ledger.device, device_ids)
             try:
                 devices.settle({*devices.pending(), *named})
+                devices.settle(devices.touched())
             finally:
                 self._offer(devices)
 

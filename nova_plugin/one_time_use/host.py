@@ -5,6 +5,7 @@ seen half made.
 """
 
 from collections.abc import Collection, Iterable, Mapping
+import time
 from typing import Any
 
 from nova.compute import pci_placement_translator as translator
@@ -22,6 +23,8 @@ from nova_plugin.one_time_use.records import State
 
 FAULTS = (*keepers.FAULTS, guests.GuestsUnknown)
 
+# The seconds between two looks for an operator's zero, while one is due.
+_ZERO_INTERVAL = 10
 _GONE = (fields.PciDeviceStatus.REMOVED, fields.PciDeviceStatus.DELETED)
 
 
@@ -45,6 +48,7 @@ class Host:
         self._quarantine_new = quarantine_new
         # Each record as it was when it last agreed with a provider.
         self._agreed: dict[str, tuple[Device, placement.Provider | None]] = {}
+        self._next_look = 0.0
         self.has_swept = False
 
     def pci_devices(self) -> list[Any]:
@@ -147,6 +151,23 @@ class Host:
         """Return the devices that are between two states."""
         claims = self._claims()
         return [x for x in self._ledger.devices() if _is_pending(x, claims)]
+
+    def touched(self) -> list[Device]:
+        """Return the dirty devices whose providers somebody has changed."""
+        if time.monotonic() < self._next_look:
+            return []
+        self._next_look = time.monotonic() + _ZERO_INTERVAL
+        waiting = {
+            x: x.confirmed for x in self._ledger.devices() if x.confirmed
+        }
+        if not waiting:
+            return []
+        found = self.keeper.placement.providers(self._node.uuid).values()
+        return [
+            device
+            for device, seen in waiting.items()
+            if placement.Provider(seen.provider, seen.generation) not in found
+        ]
 
     def settle(self, devices: Collection[Device]) -> None:
         """Check these devices alone, on the providers that they had."""

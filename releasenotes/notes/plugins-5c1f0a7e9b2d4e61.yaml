@@ -14,8 +14,9 @@ features:
     ``os-extra_specs`` takes ``?validation=strict|permissive|off``, and
     ``openstack flavor set`` takes ``--validation``.
   - |
-    ``outfitter-nova-compute`` claims only the one-time-use device that
-    Placement allocated, and reserves it before the guest can touch it.
+    ``outfitter-nova-compute`` keeps a ledger of one-time-use devices, and never
+    gives out a dirty one. ``outfitter-device-cleaner`` erases and returns them.
+    Outfitter API 1.2 and ``openstack otu device`` show and manage them.
   - |
     Ironic's conductor combines deploy templates that use the same step.
   - |

@@ -4,6 +4,7 @@ Usage: clean_on_delete.py TRANSPORT_URL HOST PROGRAM [ARGUMENT ...]
 The program is also given the device's address. OS_CLOUD names an admin.
 """
 
+import logging
 import subprocess
 import sys
 import threading
@@ -51,9 +52,10 @@ class Endpoint:
 
 
 def main(url: str, host: str, *program: str) -> None:
+    logging.basicConfig()
     listener = oslo_messaging.get_notification_listener(
         oslo_messaging.get_notification_transport(cfg.CONF, url),
-        [oslo_messaging.Target(topic='versioned_notifications')],
+        [oslo_messaging.Target('nova', 'versioned_notifications')],
         [Endpoint(host, list(program))],
         executor='threading',
         pool=f'clean-on-delete-{host}',

@@ -90,7 +90,7 @@ class OperatorTest(unittest.TestCase):
         process.wait_until(
             lambda: device.fetch(self.cloud.compute).state == 'available',
             'the host has seen the zero',
-            90,
+            60,
         )
         self.assertEqual('An operator set reserved=0.', device.reason)
         self.assertEqual('', pci_devices.data(address).read_text())
