@@ -32,6 +32,9 @@ _NOT_OFF = (task_states.MIGRATING, task_states.RESUMING)
 class LibvirtDriver(driver.LibvirtDriver):
     """Nova's libvirt driver, telling each guest the truth of its devices."""
 
+    #: Is given a guest's UUID and XML, and raises if it must not start.
+    start_check: Callable[[str, str], None] | None = None
+
     def publish_devices(self, context: Any, instance: Any) -> None:
         """Store what the guest has now, for the API and the metadata."""
         instance.device_metadata = self._build_device_metadata(
@@ -71,6 +74,9 @@ class LibvirtDriver(driver.LibvirtDriver):
         pause: bool = False,
         post_xml_callback: Callable[[], None] | None = None,
     ) -> Any:
+        if self.start_check:
+            self.start_check(instance.uuid, xml)
+
         # libvirt has just chosen the addresses, and the guest has yet to ask.
         def defined() -> None:
             if instance.task_state not in _NOT_OFF:

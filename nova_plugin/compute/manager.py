@@ -11,6 +11,7 @@ import nova.conf
 
 from nova_plugin import conf
 from nova_plugin.compute import device_tags
+from nova_plugin.compute import driver
 from nova_plugin.compute import one_time_use
 from nova_plugin.compute import resource_tracker
 from nova_plugin.compute import rpc
@@ -51,6 +52,8 @@ class ComputeManager(manager.ComputeManager):
         self._tags = device_tags.DeviceTags(
             self.host, self.driver, self.network_api
         )
+        if isinstance(self.driver, driver.LibvirtDriver):
+            self.driver.start_check = self.rt.check_start
         self.otu_devices = one_time_use.Devices(self.rt)
         self.additional_endpoints.append(
             rpc.Endpoint(self._tags, self.otu_devices)

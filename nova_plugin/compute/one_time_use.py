@@ -25,6 +25,11 @@ class Devices:
         self._loop = loopingcall.FixedIntervalLoopingCall(self.poll)
         self._last_fault: str | None = None
 
+    @property
+    def _keeper(self) -> keeper.Keeper:
+        assert self._tracker.keeper, 'a device was found in its ledger'
+        return self._tracker.keeper
+
     def start(self, interval: float) -> None:
         """Watch from a thread: Nova's periodic tasks wait for each other."""
         if self._tracker.keeper:
@@ -57,28 +62,31 @@ class Devices:
 
     def show(self, name: str) -> dict[str, Any]:
         device = self._find(name)
-        assert self._tracker.keeper
-        history = self._tracker.keeper.ledger.history(device.id)
+        history = self._keeper.ledger.history(device.id)
         return {
             **views.device(device),
             'history': [views.event(x) for x in history],
         }
 
     def clean(self, name: str, user_id: str | None) -> dict[str, Any]:
-        return self._act(name, keeper.Keeper.request_clean, user_id)
+        return self._act(
+            name, lambda x: self._tracker.request_clean(x, user_id)
+        )
 
     def release(
         self, name: str, user_id: str | None, reason: str
     ) -> dict[str, Any]:
-        return self._act(name, keeper.Keeper.release, user_id, reason)
+        return self._act(
+            name, lambda x: self._keeper.release(x, user_id, reason)
+        )
 
     def _act(
-        self, name: str, action: Callable[..., records.Device], *args: object
+        self, name: str, action: Callable[[records.Device], records.Device]
     ) -> dict[str, Any]:
         device = self._find(name)
         try:
             self._tracker.settle_devices(device.id)
-            device = action(self._tracker.keeper, device, *args)
+            device = action(device)
         except (keeper.Refused, *host.FAULTS) as exc:
             raise exception.Invalid(str(exc)) from exc
         self.poll()

@@ -13,10 +13,12 @@ from nova.pci import whitelist
 
 from nova_plugin.one_time_use import flag
 from nova_plugin.one_time_use import guard
+from nova_plugin.one_time_use import guests
 from nova_plugin.one_time_use import host as hosts
 from nova_plugin.one_time_use import keeper as keepers
 from nova_plugin.one_time_use import ledger as ledgers
 from nova_plugin.one_time_use import placement
+from nova_plugin.one_time_use import records
 from nova_plugin.one_time_use import reports
 
 CONF = nova.conf.CONF
@@ -172,6 +174,28 @@ class ResourceTracker(resource_tracker.ResourceTracker):
                 devices.settle(devices.touched())
             finally:
                 self._offer(devices)
+
+    @_locked
+    def request_clean(
+        self, device: records.Device, user_id: str | None
+    ) -> records.Device:
+        assert self.keeper
+        for child in self._devices.pci_devices() if self._devices else ():
+            if child.parent_addr == device.address and hosts.user_of(child):
+                raise keepers.Refused(
+                    f'Server {child.instance_uuid} has a virtual function of '
+                    f'device {device.address}.'
+                )
+        return self.keeper.request_clean(device, user_id)
+
+    def check_start(self, instance: str, xml: str) -> None:
+        """Raise if a libvirt guest would get another's one-time-use device."""
+        if self.keeper and (addresses := list(guests.addresses_in(xml))):
+            if self._devices:
+                _locked(self._devices.identify)()
+            guests.check_start(
+                self.keeper.ledger.devices(), instance, addresses
+            )
 
     def _offer(self, devices: hosts.Host) -> None:
         if self.pci_tracker.stats.withheld != self._withheld(devices):

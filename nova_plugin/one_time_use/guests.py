@@ -4,9 +4,11 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from lxml import etree
+from nova import exception
 from nova.virt.libvirt import driver as libvirt_driver
 
 from nova_plugin.one_time_use import records
+from nova_plugin.one_time_use import sysfs
 
 _ADDRESSES = (
     'devices/hostdev[@type="pci"]/source/address'
@@ -56,9 +58,49 @@ def _of_libvirt(driver: Any) -> Iterator[tuple[str, str]]:
                 continue
             raise
         for text in texts:
-            for element in etree.fromstring(text).xpath(_ADDRESSES):
-                numbers = (
-                    int(element.get(x, '0'), 16)
-                    for x in ('domain', 'bus', 'slot', 'function')
+            yield from ((x, guest.uuid) for x in addresses_in(text))
+
+
+def addresses_in(xml: str) -> Iterator[str]:
+    """Yield the addresses of the host's devices in a libvirt domain."""
+    for element in etree.fromstring(xml).xpath(_ADDRESSES):
+        numbers = (
+            int(element.get(x, '0'), 16)
+            for x in ('domain', 'bus', 'slot', 'function')
+        )
+        yield '{:04x}:{:02x}:{:02x}.{:x}'.format(*numbers)
+
+
+def check_start(
+    devices: Collection[records.Device],
+    instance: str,
+    addresses: Iterable[str],
+) -> None:
+    """Refuse a guest at whose address there is now somebody else's device.
+
+    Nova may start guests before the ledger has seen the move, so a drive is
+    also asked for its serial.
+    """
+    for address in addresses:
+        serial = sysfs.Function(address).nvme_serial
+        is_recorded = (address, serial) in {
+            (x.address, x.serial) for x in devices
+        }
+        for device in devices:
+            if device.address == address:
+                has_come = device.displaced and device.present
+            else:
+                has_come = (
+                    bool(serial)
+                    and device.serial == serial
+                    and not is_recorded
                 )
-                yield '{:04x}:{:02x}:{:02x}.{:x}'.format(*numbers), guest.uuid
+            if (
+                has_come
+                and not device.is_clean
+                and device.instance_id != instance
+            ):
+                raise exception.InstancePowerOnFailure(
+                    reason=f'the device at {address} is no longer the one '
+                    f'that the server was given'
+                )

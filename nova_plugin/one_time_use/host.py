@@ -183,11 +183,8 @@ class Host:
             raise failure
 
     def _claims(self) -> dict[str, str]:
-        return {
-            x.address: x.instance_uuid
-            for x in self.pci_devices()
-            if 'instance_uuid' in x and x.instance_uuid
-        }
+        users = {x.address: user_of(x) for x in self.pci_devices()}
+        return {x: y for x, y in users.items() if y}
 
     def _holders(self, devices: Iterable[Device]) -> dict[str, str]:
         found = guests.holders(self._driver, devices, self._tracked)
@@ -220,6 +217,11 @@ class Host:
                 ):
                     device = keeper.save(device.queued('It was used.'))
             return keeper.align(device)
+
+
+def user_of(pci_device: Any) -> str | None:
+    """Return the instance to which Nova has given one of its devices."""
+    return pci_device.instance_uuid if 'instance_uuid' in pci_device else None
 
 
 def _holder(device: Device, holders: Mapping[str, str]) -> str | None:

@@ -31,7 +31,7 @@ def reconcile(
     matched = _pair_by_address(known, seen, by_serial)
     found = {x.id for x in matched.values()}
     certain = {x.id for x in by_serial.values()}
-    suspects = [x for x in known if x.id not in certain and not _is_clean(x)]
+    suspects = [x for x in known if x.id not in certain and not x.is_clean]
     # A model that lost one address and gained another has been renumbered.
     renumbered = {
         x.model for x in known if x.present and x.id not in found
@@ -44,6 +44,8 @@ def reconcile(
         if old is None and not facts.flagged:
             continue
         device = _updated(old, facts, facts.address in reserved)
+        if old and old.address != facts.address:
+            device = _displaced(device, old.address, facts.address in holders)
         is_new = old is None or (facts.flagged and not old.flagged)
         if device.id in certain:
             candidates = []
@@ -56,7 +58,7 @@ def reconcile(
             candidates = []
         if device.is_guarded and facts.address in holders:
             device = device.held_by(holders[facts.address])
-        elif device.is_guarded and _is_clean(device):
+        elif device.is_guarded and device.is_clean:
             if twin := _twin(facts, candidates):
                 device = device.becomes(
                     State.QUARANTINED,
@@ -69,10 +71,6 @@ def reconcile(
                 )
         devices.append(device)
     return devices
-
-
-def _is_clean(device: Device) -> bool:
-    return device.state in (State.AVAILABLE, State.RETURNING)
 
 
 def _serial(facts: Facts) -> Hashable | None:
@@ -120,7 +118,7 @@ def _pair_by_address(
     left = collections.defaultdict(list)
     # An address may have had several devices. Its latest is the likeliest,
     # and after that a dirty one is the safest guess.
-    for device in sorted(known, key=lambda x: (not x.present, _is_clean(x))):
+    for device in sorted(known, key=lambda x: (not x.present, x.is_clean)):
         if device.id not in taken:
             left[device.address].append(device)
     matched = dict(paired)
@@ -141,6 +139,19 @@ def _unseated(device: Device) -> Device:
     if device.state is State.CLEANING:
         device = device.becomes(State.DIRTY, 'It left during its clean.')
     return device.having(provider=None, confirmed=None)
+
+
+def _displaced(device: Device, origin: str, is_held: bool) -> Device:
+    """Nova gives a server an address, and does not follow its device."""
+    if device.state is State.IN_USE:
+        reason = f'It left {origin} while server {device.instance_id} had it.'
+    elif is_held and not device.is_clean:
+        reason = (
+            f"It came from {origin}, {device.state}, to a server's address."
+        )
+    else:
+        return device
+    return device.becomes(State.QUARANTINED, reason, displaced=True)
 
 
 def _updated(old: Device | None, facts: Facts, reserved: bool) -> Device:

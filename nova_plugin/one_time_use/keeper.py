@@ -57,12 +57,19 @@ class Keeper:
         """Make the ledger and Placement agree on a device that is locked."""
         if not (device.in_placement and device.present):
             return self._returned(device)
-        if device.provider is None:
+        if (provider := device.provider) is None:
             return device
         for _ in range(_ATTEMPTS):
-            with contextlib.suppress(placements.Conflict):
-                inventory = self.placement.inventory(device.provider)
+            try:
+                inventory = self.placement.inventory(provider)
                 return self._align(device, inventory)
+            except placements.Conflict:
+                device = self.ledger.device(device.id)
+            except placements.NoInventory:
+                # Nova's next report writes one, with any reservation in it.
+                if device.confirmed:
+                    device = self.save(device.having(confirmed=None))
+                return device
         raise _contended(device)
 
     def _align(

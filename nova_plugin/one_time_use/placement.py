@@ -24,6 +24,10 @@ class Conflict(PlacementError):
     """A write was not made, because of another writer's."""
 
 
+class NoInventory(PlacementError):
+    """Nova has made a provider, and has yet to write what it has."""
+
+
 @dataclasses.dataclass(frozen=True)
 class Provider:
     uuid: str
@@ -71,7 +75,7 @@ class Placement:
     def inventory(self, provider: str) -> Inventory:
         body = self._request('get', _inventories(provider))
         if not body['inventories']:
-            raise PlacementError(f'Provider {provider} has no inventory.')
+            raise NoInventory(f'Provider {provider} has no inventory.')
         return Inventory(provider, body)
 
     def reserve(self, inventory: Inventory, reserved: bool) -> Inventory:

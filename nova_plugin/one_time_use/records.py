@@ -82,10 +82,16 @@ class Device(Facts):
     to_clean: bool = False
     #: The cleans that were begun since it was used, or asked for.
     attempts: int = 0
+    #: Whether it was quarantined for moving under a server, or away from one.
+    displaced: bool = False
 
     @property
     def is_available(self) -> bool:
         return self.state is State.AVAILABLE
+
+    @property
+    def is_clean(self) -> bool:
+        return self.state in (State.AVAILABLE, State.RETURNING)
 
     @property
     def is_guarded(self) -> bool:
@@ -98,12 +104,15 @@ class Device(Facts):
     def becomes(
         self, state: State, reason: str | None = None, **changes: Any
     ) -> Self:
-        return self.having(
-            state=state, reason=reason, since=now(), confirmed=None, **changes
-        )
+        reset = {'since': now(), 'confirmed': None, 'displaced': False}
+        return self.having(state=state, reason=reason, **reset | changes)
 
     def held_by(self, instance_id: str, project_id: str | None = None) -> Self:
-        if self.state is State.IN_USE and self.instance_id == instance_id:
+        """Return it in use. A server has no right to what moves under it."""
+        is_theirs = self.instance_id == instance_id
+        if is_theirs and self.state is State.IN_USE:
+            return self
+        if self.displaced and not is_theirs:
             return self
         return self.becomes(
             State.IN_USE, instance_id=instance_id, project_id=project_id

@@ -59,6 +59,9 @@ class Function:
         controller = self.nvme_controller
         return (read(controller / 'serial') or None) if controller else None
 
+    def virtual_functions(self) -> list['Function']:
+        return [Function(x.readlink().name) for x in self.path.glob('virtfn*')]
+
     def disks(self) -> dict[str, pathlib.Path]:
         """Map the names in /dev of the device's disks to their folders."""
         own = self.path.resolve()

@@ -15,6 +15,8 @@ import oslo_messaging
 
 from osc_plugin.resources import OtuDevice
 
+LOG = logging.getLogger(__name__)
+
 
 class Endpoint:
     filter_rule = oslo_messaging.NotificationFilter(
@@ -31,8 +33,11 @@ class Endpoint:
         with self.lock:
             dirty, _ = OtuDevice.survey(self.cloud.compute, self.host, 'dirty')
             for device in dirty:
-                if device.provider_id:
-                    self.clean(device)
+                try:
+                    if device.provider_id:
+                        self.clean(device)
+                except Exception:
+                    LOG.exception('%s stays dirty.', device.address)
 
     def clean(self, device: OtuDevice) -> None:
         placement = self.cloud.placement

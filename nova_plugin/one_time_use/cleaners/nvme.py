@@ -125,12 +125,14 @@ class _Drive:
         name = self._await('its controller', self._live_controller)
         self.controller = nvme_cli.Controller(job, name)
         self.identity = self.controller.identify()
+        # The ledger takes this, so that an operator can have a new drive
+        # cleaned even if the compute service never sees its serial.
+        job.serial = self.identity.serial or None
         if job.device.serial not in (None, self.identity.serial):
             raise base.Unfit(
                 f'Its serial is {self.identity.serial}, and the ledger has '
                 f'{job.device.serial}. It was not erased.'
             )
-        job.serial = self.identity.serial or None
         self._check_alone()
 
     def _check_alone(self) -> None:

@@ -27,6 +27,8 @@ def check_unused(function: sysfs.Function) -> None:
             if exc.errno != errno.EBUSY:
                 raise
             raise base.Failed('It is open in a guest.') from None
+    for child in function.virtual_functions():
+        check_unused(child)
     for name in function.disks():
         with exclusively(name, os.O_RDONLY):
             pass

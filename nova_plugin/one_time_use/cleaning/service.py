@@ -105,7 +105,7 @@ class Service:
                 f'{outcome.reason}'
             )
         ended = device.becomes(
-            state, reason, serial=device.serial or outcome.serial
+            state, reason, serial=outcome.serial or device.serial
         )
         self.keeper.ledger.save(ended, clean=_clean(device, outcome))
         level = logging.INFO if state is State.RETURNING else logging.WARNING

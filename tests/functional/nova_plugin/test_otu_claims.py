@@ -292,6 +292,16 @@ class PortsTest(otu.OtuTestCase):
         self.poll()
         self.boot_with_port()
 
+    def test_function_is_not_cleaned_while_a_guest_has_a_virtual_one(self):
+        unflagged = otu.spec('VF', one_time_use=None)
+        self.start(kind='PF', count=1, specs=[otu.spec('PF'), unflagged])
+        server = self.boot_with_port(port=self.neutron.network_4_port_1)
+
+        refusal = self.otu('POST', f'/compute1/{FIRST}/clean', status=409)
+
+        self.assertIn(server['id'], refusal['conflictingRequest']['message'])
+        self.assertEqual({FIRST: 'available'}, self.states())
+
     def test_virtual_functions_of_a_dirty_function_are_withheld_too(self):
         unflagged = otu.spec('VF', one_time_use=None)
         self.start(kind='PF', count=1, specs=[otu.spec('PF'), unflagged])

@@ -1,11 +1,13 @@
 """What a compute host makes of its devices, and of an operator's changes."""
 
+import contextlib
 import os
 import shutil
 import signal
 from unittest import mock
 
 from nova import exception
+from nova.tests.functional.api import client
 
 from nova_plugin.one_time_use import placement
 from tests.functional.nova_plugin import otu
@@ -161,6 +163,53 @@ class FirstStartTest(otu.OtuTestCase):
             server = self.boot()
 
         self.assertEqual([dirty], self.devices_of(server))
+        self.assert_nothing_leaked_or_stranded()
+
+    def test_drive_that_moves_under_its_server_is_neither_erased_nor_given(
+        self,
+    ):
+        self.start(serials=True)
+        server = self.boot()
+        (own,) = self.devices_of(server)
+        dirty = self.use()
+        self._stop_server(server)
+
+        def start():
+            with contextlib.suppress(client.OpenStackApiException):
+                self.api.post_server_action(server['id'], {'os-start': None})
+            return self.at_rest(server)['status']
+
+        self.hardware(names=[SECOND, FIRST], serials=True)
+        # This is how a guest is resumed, before the ledger has had a look.
+        with mock.patch('nova_plugin.one_time_use.host.Host.identify'):
+            self.assertEqual('SHUTOFF', start())
+        self.restart()
+        self.clean()
+        self.assertEqual('SHUTOFF', start())
+        self.assertEqual({'quarantined'}, {*self.states().values()})
+        self.assertIn(server['id'], self.show(dirty)['reason'])
+        self.assertEqual([], self.eraser.calls)
+
+        self.hardware(serials=True)
+        self.assertEqual('ACTIVE', start())
+        self.audit()
+        self.assertEqual({own: 'in-use', dirty: 'quarantined'}, self.states())
+        self.otu('POST', f'/compute1/{dirty}/clean', status=202)
+        self.assert_nothing_leaked_or_stranded()
+
+    def test_provider_that_was_left_with_no_inventory_is_mended(self):
+        self.start()
+        dirty = self.use()
+        for uuid in self.providers().values():
+            url = f'/resource_providers/{uuid}/inventories'
+            self.assertEqual(
+                204, self.placement.delete(url, version='1.5').status
+            )
+
+        self.restart()
+
+        self.assertEqual({dirty}, self.reserved())
+        self.boot()
         self.assert_nothing_leaked_or_stranded()
 
     def test_guest_that_outlives_its_server_keeps_the_device_in_use(self):

@@ -1,7 +1,7 @@
 -- A ledger of format 1, which every later release has to open.
 BEGIN TRANSACTION;
 CREATE TABLE devices (id TEXT PRIMARY KEY, record TEXT NOT NULL);
-INSERT INTO "devices" VALUES('one','{"address": "0000:81:00.0", "model": "1b36:0010", "serial": "S1", "resource_class": "CUSTOM_NVME", "flagged": true, "in_placement": true, "managed": true, "id": "one", "state": "dirty", "since": "2026-12-25T17:25:40Z", "reason": "Clean 1 of 3 failed.", "present": true, "provider": "provider", "instance_id": "server", "project_id": "project", "confirmed": {"provider": "provider", "resource_class": "CUSTOM_NVME", "generation": 7}, "to_clean": true, "attempts": 1}');
+INSERT INTO "devices" VALUES('one','{"address": "0000:81:00.0", "model": "1b36:0010", "serial": "S1", "resource_class": "CUSTOM_NVME", "flagged": true, "in_placement": true, "managed": true, "id": "one", "state": "dirty", "since": "2026-12-25T17:25:40Z", "reason": "Clean 1 of 3 failed.", "present": true, "provider": "provider", "instance_id": "server", "project_id": "project", "confirmed": {"provider": "provider", "resource_class": "CUSTOM_NVME", "generation": 7}, "to_clean": true, "attempts": 1, "displaced": false}');
 CREATE TABLE events (
     id INTEGER PRIMARY KEY,
     device TEXT NOT NULL,

@@ -170,7 +170,11 @@ class NvmeTest(CleanerTestCase):
         self.assertEqual(['nvme crypto-sanitize'], self.clean(shared))
 
     def test_drive_with_another_serial_is_not_erased(self):
-        self.assert_refused_untouched('Its serial is S2', {'sn': 'S2'})
+        job = self.job()
+        self.assert_refused_untouched(
+            'Its serial is S2', {'sn': 'S2'}, job=job
+        )
+        self.assertEqual('S2', job.serial)
         job = self.job(serial=None)
         self.clean(job=job)
         self.assertEqual('S1', job.serial)
@@ -252,4 +256,14 @@ class KernelTest(CleanerTestCase):
 
         self.machine.link(ADDRESS, 'driver', 'bus/pci/drivers/vfio-pci')
         with self.assertRaisesRegex(base.Failed, 'a guest may have it'):
+            users.check_unused(self.job().function)
+
+    def test_virtual_functions_are_checked_with_their_parent(self):
+        child = '0000:81:00.1'
+        self.machine.plug(child, '1b36:0011')
+        self.machine.link(child, 'iommu_group', 'kernel/iommu_groups/5')
+        self.machine.link(child, 'driver', 'bus/pci/drivers/vfio-pci')
+        self.machine.link(ADDRESS, 'virtfn0', f'bus/pci/devices/{child}')
+
+        with self.assertRaisesRegex(base.Failed, 'vfio/5'):
             users.check_unused(self.job().function)
