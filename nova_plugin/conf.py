@@ -15,6 +15,31 @@ OPTIONS: list[cfg.Opt] = [
         ),
     ),
     cfg.StrOpt(
+        'default_validation',
+        default='stock',
+        choices=[
+            ('stock', "Nova's own checks, from compute microversion 2.86."),
+            (
+                'permissive',
+                'Refuse bad values, and unknown keys in the namespaces that '
+                'Nova knows. Warn of other unknown keys.',
+            ),
+            ('strict', 'Refuse bad values and unknown keys.'),
+        ],
+        help=(
+            'How the API checks the extra specs of a request that has neither '
+            'a validation parameter nor an Outfitter API version.'
+        ),
+    ),
+    cfg.ListOpt(
+        'extra_spec_prefixes',
+        default=[],
+        help=(
+            "How the site's own extra specs start, such as catalog: or "
+            'quota:separate. These pass unchecked, unless Nova defines them.'
+        ),
+    ),
+    cfg.StrOpt(
         'device_ledger_path',
         default='$state_path/outfitter',
         help=(

@@ -23,6 +23,7 @@ API = upstream.Contract(
         ),
         f'{_API}.flavors_extraspecs:FlavorExtraSpecsController'
         '._check_extra_specs_value': 'self req specs',
+        'nova.api.validation.extra_specs.validators:NAMESPACES': None,
         'nova.api.validation.extra_specs.validators:VALIDATORS': None,
         'nova.compute.api:API._check_and_transform_bdm': (
             'self context base_options flavor image_meta min_count max_count '
@@ -44,6 +45,12 @@ METADATA = upstream.Contract(
     'nova',
     34,
     {'nova.api.metadata.base:MD_JSON_NAME': None, **_DEVICE_LIST},
+)
+
+IMAGE_PROPERTIES = upstream.Contract(
+    'nova',
+    34,
+    {'nova.objects.image_meta:ImageMetaProps._legacy_property_map': None},
 )
 
 CLEANER = upstream.Contract(

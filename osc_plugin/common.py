@@ -1,14 +1,19 @@
 """What the commands share: their client, their cells and their errors."""
 
-from collections.abc import Iterator
+import argparse
+from collections.abc import Iterable, Iterator, Sequence
 import contextlib
+import re
 from typing import Any
 
 from cliff import columns
 from openstack import exceptions as sdk_exceptions
 from osc_lib import exceptions
+from osc_lib.command import command
 
 from osc_plugin import resources
+
+_FORMULA = re.compile(r'\s*[=+@-]')
 
 
 def compute(app: Any) -> Any:
@@ -24,6 +29,30 @@ class Cell(columns.FormattableColumn[str | None]):
 
     def human_readable(self) -> str:
         return printable(self._value or '')
+
+    def __lt__(self, other: Any) -> bool:
+        return (self._value or '') < (other.machine_readable() or '')
+
+
+class Lister(command.Lister):
+    """Lists text that others wrote, and keeps it text in every format."""
+
+    def produce_output(
+        self,
+        parsed_args: argparse.Namespace,
+        column_names: Sequence[str],
+        data: Iterable[Sequence[Any]],
+    ) -> Any:
+        def cell(value: Any) -> Any:
+            if not isinstance(value, str | None):
+                return value
+            # A spreadsheet takes such a cell for a formula.
+            if parsed_args.formatter == 'csv' and _FORMULA.match(value or ''):
+                value = f"'{value}"
+            return Cell(value)
+
+        rows = [list(map(cell, x)) for x in data]
+        return super().produce_output(parsed_args, column_names, rows)
 
 
 @contextlib.contextmanager

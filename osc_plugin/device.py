@@ -47,7 +47,7 @@ def _add_device(parser: argparse.ArgumentParser) -> None:
     )
 
 
-class ListServerDevice(command.Lister):
+class ListServerDevice(common.Lister):
     """List a server's NICs and disks, with their tags"""
 
     def get_parser(self, prog_name: str) -> Any:
@@ -72,8 +72,7 @@ class ListServerDevice(command.Lister):
         }
         found = _devices(common.compute(self.app), parsed_args.server)
         return list(columns), [
-            [common.Cell(getattr(x, name)) for name in columns.values()]
-            for x in found
+            [getattr(x, name) for name in columns.values()] for x in found
         ]
 
 

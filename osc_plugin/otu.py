@@ -74,7 +74,7 @@ class _DeviceCommand(command.Command):
             return getattr(device, action)(compute, *args)
 
 
-class ListOtuDevice(command.Lister):
+class ListOtuDevice(common.Lister):
     """List the one-time-use devices of every compute host"""
 
     def get_parser(self, prog_name: str) -> Any:
@@ -116,8 +116,7 @@ class ListOtuDevice(command.Lister):
         ]
         columns = _COLUMNS | (_LONG_COLUMNS if parsed_args.long else {})
         return list(columns), [
-            [_cell(getattr(x, name)) for name in columns.values()]
-            for x in devices
+            [getattr(x, name) for name in columns.values()] for x in devices
         ]
 
 

@@ -1,16 +1,17 @@
 """openstacksdk resources, for the commands and for any program."""
 
 import builtins
-from collections.abc import Generator, Mapping
+from collections.abc import Generator
 from typing import Any, Self
 from urllib import parse
 
 from keystoneauth1 import adapter
+from keystoneauth1 import discover
 from openstack import exceptions
 from openstack import resource
 from openstack import utils
 
-_HEADER = 'X-Outfitter-API-Version'
+HEADER = 'X-Outfitter-API-Version'
 
 
 class Versions(resource.Resource):
@@ -34,27 +35,10 @@ class Versions(resource.Resource):
         except exceptions.NotFoundException:
             return None
 
-
-def set_extra_specs(
-    session: adapter.Adapter,
-    flavor_id: str,
-    specs: Mapping[str, str],
-    validation: str,
-) -> None:
-    """Store all of the extra specs or, if one is refused, none.
-
-    Stock Nova ignores ``validation``: call :meth:`Versions.discover` first.
-
-    :param validation: ``strict``, ``permissive`` or ``off``.
-    :raises openstack.exceptions.BadRequestException: on a refusal.
-    """
-    exceptions.raise_from_response(
-        session.post(
-            utils.urljoin('flavors', flavor_id, 'os-extra_specs'),
-            params={'validation': validation},
-            json={'extra_specs': dict(specs)},
-        )
-    )
+    def offers(self, version: str) -> bool:
+        """Say whether a version, such as ``1.2``, is within the range."""
+        least, most = self.min_version, self.max_version
+        return bool(discover.version_between(least, most, version))
 
 
 class ServerDevice(resource.Resource):
@@ -92,7 +76,7 @@ class ServerDevice(resource.Resource):
         cls, session: adapter.Adapter, *args: Any, **params: Any
     ) -> Generator[Self, None, None]:
         """Yield the devices of the server ``server_id``."""
-        headers = {_HEADER: cls.VERSION, **(params.pop('headers', None) or {})}
+        headers = {HEADER: cls.VERSION, **(params.pop('headers', None) or {})}
         return super().list(session, *args, headers=headers, **params)
 
     def set_tag(self, session: adapter.Adapter, tag: str | None) -> Self:
@@ -103,7 +87,7 @@ class ServerDevice(resource.Resource):
         response = session.put(
             self._prepare_request().url,
             json={'device': {'tag': tag}},
-            headers={_HEADER: self.VERSION},
+            headers={HEADER: self.VERSION},
         )
         self._translate_response(response)
         return self
@@ -161,7 +145,7 @@ class OtuDevice(resource.Resource):
         response = session.get(
             cls.base_path,
             params={'host': host, 'state': state},
-            headers={_HEADER: cls.VERSION},
+            headers={HEADER: cls.VERSION},
         )
         exceptions.raise_from_response(response)
         body = response.json()
@@ -197,7 +181,7 @@ class OtuDevice(resource.Resource):
         response = session.request(
             utils.urljoin(self.base_path, *names, *action),
             method,
-            headers={_HEADER: self.VERSION},
+            headers={HEADER: self.VERSION},
             **body,
         )
         self._translate_response(response)

@@ -58,3 +58,32 @@ class OtuDevicesClient(_Client):
         return self._get(
             f'otu-devices/{device["host"]}/{device["id"]}', 'otu_device'
         )
+
+
+class ExtraSpecsClient(_Client):
+    version = '1.3'
+
+    def list_definitions(self) -> Any:
+        return self._get('extra-specs', 'extra_specs')
+
+    def show_definition(self, key: str) -> Any:
+        return self._get(f'extra-specs/{key}', 'extra_spec')
+
+    def set_specs(
+        self, flavor_id: str, specs: dict[str, str], mode: str | None
+    ) -> Any:
+        """Return the response's warnings, if it has any."""
+        query = f'?validation={mode}' if mode else ''
+        response, _ = self.post(
+            f'flavors/{flavor_id}/os-extra_specs{query}',
+            json.dumps({'extra_specs': specs}),
+        )
+        self.expected_success(200, response.status)
+        return response.get('warning')
+
+    def check_flavor(self, **flavor: object) -> Any:
+        response, body = self.post(
+            'flavor-checks', json.dumps({'flavors': [flavor]})
+        )
+        self.expected_success(200, response.status)
+        return json.loads(body)['flavors'][0]['findings']

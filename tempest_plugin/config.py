@@ -18,6 +18,11 @@ OPTIONS = [
         help='The Open vSwitch agents run the distributed_metadata extension.',
     ),
     cfg.BoolOpt(
+        'extra_spec_validation',
+        default=False,
+        help="Nova's API runs Outfitter, with its default policies.",
+    ),
+    cfg.BoolOpt(
         'one_time_use',
         default=False,
         help='The hosts with one-time-use devices run the device cleaner.',

@@ -1,4 +1,4 @@
-"""A misspelt extra spec is refused in strict mode, and stored with "off"."""
+"""A misspelt extra spec is refused, or else is found by an audit."""
 
 from cloud_sandbox.tour import stage
 
@@ -18,6 +18,18 @@ def chapter(tour: stage.Stage) -> None:
     tour.check("'hw:cpu_policy'" in refusal, 'the refusal names the fix')
     tour.check('hww' not in tour.quietly(_SHOW), 'nothing is stored')
 
+    tour.say(
+        'This cloud checks values even for a client that asks for nothing.'
+    )
+    refusal = tour.refused(
+        'openstack flavor set tour-flavor --property hw:mem_page_size=1G'
+    )
+    tour.check("'1GB'" in refusal, 'the unit is put right')
+
     tour.say('An operator who means it can turn the check off.')
     tour.run(f'{_SET} --validation off')
     tour.check('hww:cpu_policy' in tour.run(_SHOW), 'the spec is stored')
+
+    tour.say('An audit finds it later, in the cloud or in a file.')
+    audit = tour.refused('openstack flavor validate tour-flavor')
+    tour.check('hww:cpu_policy' in audit, 'the audit fails, and says why')

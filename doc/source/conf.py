@@ -2,7 +2,11 @@
 
 project = 'Outfitter'
 copyright = 'Outfitter contributors'
-extensions = ['openstackdocstheme', 'oslo_config.sphinxext']
+extensions = [
+    'openstackdocstheme',
+    'oslo_config.sphinxext',
+    'nova_plugin.extra_specs.sphinxext',
+]
 html_theme = 'openstackdocs'
 templates_path = ['_templates']
 html_theme_options = {

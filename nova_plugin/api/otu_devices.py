@@ -44,7 +44,7 @@ class OtuDevicesController(wsgi.Controller):
     @wsgi.expected_errors((400, 404))
     @validation.query_schema(_QUERY)
     def index(self, req: wsgi.Request) -> dict[str, Any]:
-        context = _authorize(req, policies.LIST_OTU_DEVICES)
+        context = versions.authorize(req, _SINCE, policies.LIST_OTU_DEVICES)
         host, state = req.GET.get('host'), req.GET.get('state')
         try:
             found = self._fleet.list(context, host)
@@ -61,7 +61,7 @@ class OtuDevicesController(wsgi.Controller):
 
     @wsgi.expected_errors((404, 409))
     def show(self, req: wsgi.Request, host: str, id: str) -> dict[str, Any]:
-        context = _authorize(req, policies.SHOW_OTU_DEVICE)
+        context = versions.authorize(req, _SINCE, policies.SHOW_OTU_DEVICE)
         return self._ask(self._hosts.show_otu_device, context, host, id)
 
     @wsgi.response(202)
@@ -69,7 +69,7 @@ class OtuDevicesController(wsgi.Controller):
     def clean(
         self, req: wsgi.Request, host: str, id: str, body: Any = None
     ) -> dict[str, Any]:
-        context = _authorize(req, policies.CLEAN_OTU_DEVICE)
+        context = versions.authorize(req, _SINCE, policies.CLEAN_OTU_DEVICE)
         if body:
             raise webob.exc.HTTPBadRequest(
                 explanation='This request takes no body.'
@@ -81,7 +81,7 @@ class OtuDevicesController(wsgi.Controller):
     def release(
         self, req: wsgi.Request, host: str, id: str, body: dict[str, Any]
     ) -> dict[str, Any]:
-        context = _authorize(req, policies.RELEASE_OTU_DEVICE)
+        context = versions.authorize(req, _SINCE, policies.RELEASE_OTU_DEVICE)
         return self._ask(
             self._hosts.release_otu_device, context, host, id, body['reason']
         )
@@ -110,14 +110,6 @@ class OtuDevicesController(wsgi.Controller):
                 explanation=exc.format_message()
             ) from None
         return {'otu_device': {'host': host, **device}}
-
-
-def _authorize(req: wsgi.Request, rule: str) -> Any:
-    versions.require(req, _SINCE)
-    context = req.environ['nova.context']
-    policies.register()
-    context.can(rule, target={})
-    return context
 
 
 def _no_such_host(host: str | None) -> webob.exc.HTTPNotFound:

@@ -14,7 +14,11 @@ LIST_OTU_DEVICES = 'outfitter:otu-devices:index'
 SHOW_OTU_DEVICE = 'outfitter:otu-devices:show'
 CLEAN_OTU_DEVICE = 'outfitter:otu-devices:clean'
 RELEASE_OTU_DEVICE = 'outfitter:otu-devices:release'
+LIST_EXTRA_SPECS = 'outfitter:extra-specs:index'
+SHOW_EXTRA_SPEC = 'outfitter:extra-specs:show'
+CHECK_FLAVORS = 'outfitter:flavor-checks:create'
 
+_ANY_READER = 'role:reader or role:service'
 _DEVICES = '/servers/{server_id}/devices'
 _DEVICE = f'{_DEVICES}/{{device_id}}'
 _OTU_DEVICE = '/otu-devices/{host}/{device}'
@@ -22,7 +26,7 @@ _OTU_DEVICE = '/otu-devices/{host}/{device}'
 _RULES = [
     policy.DocumentedRuleDefault(
         name=SHOW_VERSIONS,
-        check_str='role:reader or role:service',
+        check_str=_ANY_READER,
         description="Show the range of Outfitter's API versions.",
         operations=[{'method': 'GET', 'path': '/outfitter'}],
         scope_types=['project'],
@@ -74,6 +78,27 @@ _RULES = [
         check_str=base.ADMIN,
         description='Return a one-time-use device without cleaning it.',
         operations=[{'method': 'POST', 'path': f'{_OTU_DEVICE}/release'}],
+        scope_types=['project'],
+    ),
+    policy.DocumentedRuleDefault(
+        name=LIST_EXTRA_SPECS,
+        check_str=_ANY_READER,
+        description='List the definitions of extra specs.',
+        operations=[{'method': 'GET', 'path': '/extra-specs'}],
+        scope_types=['project'],
+    ),
+    policy.DocumentedRuleDefault(
+        name=SHOW_EXTRA_SPEC,
+        check_str=_ANY_READER,
+        description='Show the definition of an extra spec.',
+        operations=[{'method': 'GET', 'path': '/extra-specs/{key}'}],
+        scope_types=['project'],
+    ),
+    policy.DocumentedRuleDefault(
+        name=CHECK_FLAVORS,
+        check_str=base.ADMIN,
+        description='Check flavors without storing them.',
+        operations=[{'method': 'POST', 'path': '/flavor-checks'}],
         scope_types=['project'],
     ),
 ]

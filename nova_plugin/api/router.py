@@ -16,9 +16,11 @@ import webob.dec
 
 from nova_plugin import conf
 from nova_plugin import upstream
+from nova_plugin.api import definitions
 from nova_plugin.api import device_tags
 from nova_plugin.api import devices
 from nova_plugin.api import extra_specs
+from nova_plugin.api import flavor_checks
 from nova_plugin.api import otu_devices
 from nova_plugin.api import versions
 from outfitter import microversion
@@ -47,6 +49,13 @@ _OWN_ROUTES = {
         ('GET', '/otu-devices/{host}/{id}', 'show'),
         ('POST', '/otu-devices/{host}/{id}/clean', 'clean'),
         ('POST', '/otu-devices/{host}/{id}/release', 'release'),
+    ],
+    definitions.DefinitionsController: [
+        ('GET', '/extra-specs', 'index'),
+        ('GET', '/extra-specs/{id}', 'show'),
+    ],
+    flavor_checks.FlavorChecksController: [
+        ('POST', '/flavor-checks', 'create')
     ],
 }
 

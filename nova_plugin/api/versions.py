@@ -27,6 +27,17 @@ def require(req: wsgi.Request, since: microversion.Version) -> None:
         )
 
 
+def authorize(
+    req: wsgi.Request, since: microversion.Version, rule: str
+) -> Any:
+    """Return the context of a request for what belongs to no project."""
+    require(req, since)
+    context = req.environ['nova.context']
+    policies.register()
+    context.can(rule, target={})
+    return context
+
+
 class VersionsController(wsgi.Controller):
     @wsgi.expected_errors(())
     def show(self, req: wsgi.Request) -> dict[str, Any]:

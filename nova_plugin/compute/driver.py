@@ -19,7 +19,7 @@ from nova_plugin.device_tags import inventory
 from nova_plugin.device_tags import records
 from nova_plugin.device_tags import serials
 from nova_plugin.device_tags import stored
-from nova_plugin.extra_specs import definitions
+from nova_plugin.extra_specs import additions
 
 CONF = nova.conf.CONF
 LOG = logging.getLogger(__name__)
@@ -52,7 +52,7 @@ class LibvirtDriver(driver.LibvirtDriver):
             recorded.ports,
             self._domain(instance),
             strutils.bool_from_string(
-                instance.flavor.extra_specs.get(definitions.UNTAGGED.name)
+                instance.flavor.extra_specs.get(additions.UNTAGGED.name)
             ),
         )
         stock = super()._build_device_metadata(context, instance)

@@ -1,9 +1,7 @@
-"""Checking extra specs against a registry, in one of three modes."""
+"""What a check can find, and how much each finding counts in each mode."""
 
-from collections.abc import Mapping
 import dataclasses
 import enum
-from typing import Protocol
 
 
 class Mode(enum.StrEnum):
@@ -13,48 +11,45 @@ class Mode(enum.StrEnum):
 
 
 class Kind(enum.Enum):
+    UNSTORABLE = enum.auto()
     UNKNOWN_KEY = enum.auto()
     BAD_VALUE = enum.auto()
+    #: It works, but is deprecated or misleading.
+    DOUBT = enum.auto()
+    #: Several specs, or a spec and the flavor's size, do not go together.
+    COMBINATION = enum.auto()
+
+
+class Severity(enum.StrEnum):
+    #: Only this refuses a write.
+    ERROR = 'error'
+    WARNING = 'warning'
+    ADVICE = 'advice'
 
 
 @dataclasses.dataclass(frozen=True)
 class Finding:
-    """One thing wrong with one extra spec."""
-
     kind: Kind
     key: str
     problem: str
-    suggestion: str | None = None
+    fix: str | None = None
 
     def __str__(self) -> str:
-        hint = f" Did you mean '{self.suggestion}'?" if self.suggestion else ''
-        return f'{self.key}: {self.problem}{hint}'
+        return ' '.join(filter(None, [f'{self.key}:', self.problem, self.fix]))
 
 
-class Registry(Protocol):
-    def examine(self, key: str, value: str) -> Finding | None: ...
-
-
-@dataclasses.dataclass(frozen=True)
-class Verdict:
-    errors: list[Finding]
-    warnings: list[Finding]
-
-
-def check(
-    specs: Mapping[str, object], mode: Mode, registry: Registry
-) -> Verdict:
-    """Sort the findings into those that refuse the write and the rest."""
-    verdict = Verdict(errors=[], warnings=[])
-    if mode is Mode.OFF:
-        return verdict
-    for key, value in specs.items():
-        # JSON numbers are allowed, and Nova stores them as text.
-        finding = registry.examine(key, str(value))
-        if finding is None:
-            continue
-        if mode is Mode.PERMISSIVE and finding.kind is Kind.UNKNOWN_KEY:
-            verdict.warnings.append(finding)
-        else:
-            verdict.errors.append(finding)
-    return verdict
+def severity(finding: Finding, mode: Mode) -> Severity | None:
+    """Return how much a finding counts, or None if it is not reported."""
+    match finding.kind:
+        case Kind.UNSTORABLE:
+            return Severity.ERROR
+        case _ if mode is Mode.OFF:
+            return None
+        case Kind.COMBINATION:
+            return Severity.ADVICE
+        case Kind.BAD_VALUE:
+            return Severity.ERROR
+        case Kind.UNKNOWN_KEY if mode is Mode.STRICT:
+            return Severity.ERROR
+        case _:
+            return Severity.WARNING

@@ -12,7 +12,9 @@ features:
     guest sees, and ``outfitter-udev`` names the devices inside the guest.
   - |
     ``os-extra_specs`` takes ``?validation=strict|permissive|off``, and
-    ``openstack flavor set`` takes ``--validation``.
+    ``openstack flavor create`` and ``set`` take ``--validation``. Outfitter API
+    1.3, ``openstack flavor validate`` and ``openstack extra spec`` audit flavors
+    and describe extra specs, as do a Sphinx extension and ``outfitter-metadefs``.
   - |
     ``outfitter-nova-compute`` keeps a ledger of one-time-use devices, and never
     gives out a dirty one. ``outfitter-device-cleaner`` erases and returns them.

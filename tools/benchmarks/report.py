@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 import dataclasses
+import json
 import pathlib
 from typing import Any
 
@@ -152,7 +153,14 @@ def _number(value: float) -> str:
     return bound + (f'{value:,.0f}' if value >= 100 else f'{value:.3g}')
 
 
-def table(measured: list[Row]) -> str:
+def show(rows: list[Row], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(list(map(dataclasses.asdict, rows)), indent=2))
+    else:
+        print(_table(rows))
+
+
+def _table(measured: list[Row]) -> str:
     result = prettytable.PrettyTable(
         ['Measure', 'Stock', 'Outfitter', 'Ratio', 'Target', 'Met'], align='r'
     )

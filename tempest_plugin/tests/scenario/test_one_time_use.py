@@ -18,6 +18,7 @@ CONF = config.CONF
 class OneTimeUseTest(base.FeatureTest):
     feature = 'one_time_use'
     credentials = ['primary', 'admin']
+    needs_network = False
     # The first version in which an admin can ask for a host.
     compute_min_microversion = '2.74'
 
@@ -32,15 +33,9 @@ class OneTimeUseTest(base.FeatureTest):
         self.devices = clients.OtuDevicesClient(self.os_admin)
 
     def _flavor(self, count: int) -> str:
-        flavors = self.os_admin.flavors_client
-        usual = flavors.show_flavor(CONF.compute.flavor_ref)['flavor']
-        flavor_id: str = flavors.create_flavor(
-            name=data_utils.rand_name('otu', CONF.resource_name_prefix),
-            **{x: usual[x] for x in ('ram', 'vcpus', 'disk')},
-        )['flavor']['id']
-        self.addCleanup(flavors.delete_flavor, flavor_id)
+        flavor_id = self.create_flavor()
         alias = f'{CONF.outfitter.one_time_use_alias}:{count}'
-        flavors.set_flavor_extra_spec(
+        self.os_admin.flavors_client.set_flavor_extra_spec(
             flavor_id, **{'pci_passthrough:alias': alias}
         )
         return flavor_id

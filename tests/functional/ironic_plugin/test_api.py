@@ -16,10 +16,10 @@ class VersionsTest(base.BaseApiTest):
     def test_range_is_shown_and_the_version_echoed(self):
         response = self.get('latest')
         self.assertEqual(
-            {'outfitter': {'min_version': '1.0', 'max_version': '1.2'}},
+            {'outfitter': {'min_version': '1.0', 'max_version': '1.3'}},
             response.json,
         )
-        self.assertEqual('1.2', response.headers[HEADER])
+        self.assertEqual('1.3', response.headers[HEADER])
 
     def test_unknown_version_gets_406(self):
         self.assertEqual(406, self.get('9.9').status_int)

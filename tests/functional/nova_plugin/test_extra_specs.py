@@ -1,9 +1,14 @@
+from nova import policy
+
 from tests.functional.nova_plugin import base
 
 PATH = '/flavors/1/os-extra_specs'
 GOOD = {'hw:numa_nodes': '1'}
 UNKNOWN = {'hww:cpu_policy': 'dedicated'}
 BAD = {'hw:cpu_policy': 'dedicatd'}
+MISSPELT = {'hw:cpu_polcy': 'dedicated'}
+CORRECTED = {'hw:maxphysaddr_mode': 'emulate', 'os:secure_boot': 'optional'}
+NEW = {'X_Outfitter_API_Version': '1.3'}
 
 
 class ExtraSpecsTestCase(base.NovaTestCase):
@@ -65,3 +70,155 @@ class ValidationTest(ExtraSpecsTestCase):
         self.api.microversion = '2.85'
         self.post('', BAD)
         self.assertEqual(UNKNOWN | BAD, self.stored())
+
+    def test_stocks_rules_are_quick_where_its_patterns_never_end(self):
+        refusal = self.post('', {'hw:pmem': 'a' * 254 + '!'})
+        self.assertIn('is not of the format', refusal.text)
+        self.assertEqual(400, self.post('', CORRECTED).status_code)
+
+    def test_default_decides_only_for_a_request_that_asks_for_nothing(self):
+        self.flags(default_validation='permissive', group='outfitter')
+        for self.api.microversion in ('2.61', '2.100'):
+            for query, specs, status in (
+                ('', BAD, 400),
+                ('', MISSPELT, 400),
+                ('', UNKNOWN | CORRECTED, 200),
+                ('?validation=permissive', MISSPELT, 200),
+                ('?validation=strict', UNKNOWN, 400),
+                ('?validation=off', BAD, 200),
+                ('?validation=default', GOOD, 400),
+            ):
+                answer = self.post(query, specs)
+                self.assertEqual(status, answer.status_code, (query, specs))
+        self.assertEqual(400, self.post('', UNKNOWN, **NEW).status_code)
+
+        self.flags(default_validation='strict', group='outfitter')
+        self.assertEqual(400, self.post('', UNKNOWN).status_code)
+        self.flags(extra_spec_prefixes=['hww:', 'hw:'], group='outfitter')
+        self.assertEqual(200, self.post('', UNKNOWN | MISSPELT).status_code)
+        self.assertEqual(400, self.post('', BAD).status_code)
+
+    def test_warnings_are_logged_and_in_a_header_unless_it_is_off(self):
+        deprecated = {'hide_hypervisor_id': 'true'}
+        answer = self.post('?validation=off', UNKNOWN | deprecated)
+        self.assertNotIn('Warning', answer.headers)
+        self.assertNotIn('with a warning', self.stdlog.logger.output)
+
+        answer = self.request(
+            'PUT', f'{PATH}/hide_hypervisor_id?validation=strict', deprecated
+        )
+        self.assertEqual(deprecated, answer.json())
+        self.assertEqual(
+            '299 outfitter "hide_hypervisor_id: this key is deprecated. Use '
+            "'hw:hide_hypervisor_id'.\"",
+            answer.headers['Warning'],
+        )
+        many = {f'site:{x}': '1' for x in range(256)}
+        answer = self.post('?validation=permissive', many)
+        self.assertRegex(answer.headers['Warning'], r'^.{,2200} more\."$')
+        self.assertIn('site:255', self.stdlog.logger.output)
+        too_many = self.post('?validation=permissive', many | GOOD)
+        self.assertIn('At most 256', too_many.text)
+
+
+class RoutesTest(ExtraSpecsTestCase):
+    def check(self, specs, query='', status=200, **sizes):
+        body = {'flavors': [{'extra_specs': specs, **sizes}]}
+        answer = self.request('POST', f'/flavor-checks{query}', body, **NEW)
+        self.assertEqual(status, answer.status_code, answer.text)
+        flavors = answer.json().get('flavors')
+        return flavors and [
+            (x['key'], x['severity']) for x in flavors[0]['findings']
+        ]
+
+    def test_definitions_are_listed_and_found_by_name_or_key(self):
+        def get(path):
+            return self.request('GET', f'/extra-specs{path}', **NEW)
+
+        listed = {x['name']: x for x in get('').json()['extra_specs']}
+        shown = listed['hw:numa_cpus.{num}']
+        for name in ('hw:numa_cpus.1', 'hw:numa_cpus.%7Bnum%7D'):
+            self.assertEqual({'extra_spec': shown}, get(f'/{name}').json())
+        self.assertEqual(
+            (['libvirt'], ['hw:numa_nodes', 'hw:numa_mem.{num}'], 'nova'),
+            (shown['drivers'], shown['requires'], shown['source']),
+        )
+        old = listed['hide_hypervisor_id']
+        self.assertEqual(
+            ('deprecated', 'hw:hide_hypervisor_id', 'boolean'),
+            (old['status'], old['replacement'], old['value']['type']),
+        )
+        missing = get('/hw:cpu_polcy')
+        self.assertEqual(404, missing.status_code)
+        self.assertIn("Did you mean 'hw:cpu_policy'?", missing.text)
+        self.assertEqual(404, self.request('GET', '/extra-specs').status_code)
+
+    def test_check_follows_the_mode_and_its_advice_refuses_no_write(self):
+        uneven = {'hw:numa_nodes': 2}
+        specs = UNKNOWN | uneven
+        sizes = {'vcpus': 1, 'ram': 512}
+        advice = ('hw:numa_nodes', 'advice')
+        for query, expected in {
+            '': [('hww:cpu_policy', 'error'), advice],
+            '?validation=permissive': [('hww:cpu_policy', 'warning'), advice],
+            '?validation=default': [('hww:cpu_policy', 'warning'), advice],
+            '?validation=off': [],
+        }.items():
+            self.assertEqual(expected, self.check(specs, query, **sizes))
+        self.assertEqual([], self.check(uneven))
+        self.assertEqual({}, self.stored())
+        self.assertEqual(
+            200, self.post('?validation=strict', uneven).status_code
+        )
+
+        for self.api.microversion, severity in (
+            ('2.85', 'warning'),
+            ('2.86', 'error'),
+        ):
+            self.assertEqual(
+                [('hw:cpu_policy', severity)],
+                self.check(BAD, '?validation=default'),
+            )
+        self.assertEqual(
+            [('a/b', 'error'), ('c', 'error')],
+            self.check({'a/b': '', 'c': 'x' * 256}, '?validation=off'),
+        )
+        for bad in ({'vcpus': 0}, {'ram': 2**40}, {'colour': 1}):
+            self.check(GOOD, status=400, **bad)
+        self.check({'a': None}, status=400)
+
+    def test_advice_is_true_of_a_real_boot(self):
+        self.start_compute()
+        for specs, sizes in (
+            ({'hw:numa_nodes': '2'}, (3, 512)),
+            ({'hw:cpu_thread_policy': 'isolate'}, (2, 512)),
+            ({'trait1:HW_CPU_X86_AVX': 'forbidden'}, (2, 512)),
+            ({'resources1:VCPU': '1', 'resources2:DISK_GB': '1'}, (1, 512)),
+            ({'hw:cpu_max_sockets': '2', 'hw:numa_nodes': '2'}, (2, 512)),
+        ):
+            vcpus, ram = sizes
+            advice = self.check(specs, vcpus=vcpus, ram=ram)
+            flavor = self._create_flavor(
+                vcpu=vcpus, memory_mb=ram, extra_spec=specs
+            )
+            body = self._build_server(flavor_id=flavor, networks='none')
+            answer = self.request('POST', '/servers', {'server': body})
+            if answer.status_code == 202:
+                self._wait_for_state_change(
+                    answer.json()['server'], 'ERROR' if advice else 'ACTIVE'
+                )
+            else:
+                self.assertEqual((400, 1), (answer.status_code, len(advice)))
+        self.assertEqual([], advice)
+
+    def test_member_reads_definitions_and_checks_nothing(self):
+        self.flags(enforce_new_defaults=True, group='oslo_policy')
+        policy.reset()
+        for method, path, body, status in (
+            ('GET', '/extra-specs/hw:pmu', None, 200),
+            ('POST', '/flavor-checks', {'flavors': []}, 403),
+        ):
+            answer = self.request(
+                method, path, body, self.api_fixture.api, **NEW
+            )
+            self.assertEqual(status, answer.status_code)

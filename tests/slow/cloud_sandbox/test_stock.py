@@ -33,6 +33,8 @@ class StockTest(unittest.TestCase):
             'server add network --tag web guest private'
         )
         self.assertEqual(0, duplicate.returncode, duplicate.stderr)
+        typo = self.openstack('flavor create typo --property hw:cpu_policy=x')
+        self.assertEqual((0, ''), (typo.returncode, typo.stderr))
         self.assertIn(
             'needs Outfitter',
             self.openstack('flavor set tiny --validation strict').stderr,

@@ -1,7 +1,9 @@
 """Outfitter as an operator installs it: away from the checkout."""
 
 import json
+import os
 import pathlib
+import shutil
 import sys
 import tempfile
 import unittest
@@ -53,3 +55,18 @@ class InstallTest(unittest.TestCase):
         )
         names = {x['metadata']['name'] for x in json.loads(report)['install']}
         self.assertEqual({'neutron'}, names & {'ironic', 'neutron', 'nova'})
+
+    def test_sample_package_of_extra_specs_installs_and_is_loaded(self):
+        sample, target = self.folder / 'sample', self.folder / 'target'
+        shutil.copytree(
+            tests.ROOT / 'doc/source/samples/site-extra-specs', sample
+        )
+        helpers.run(self.pip, 'install', '--target', target, sample)
+
+        helpers.run(
+            *('outfitter-metadefs', self.folder),
+            env=os.environ | {'PYTHONPATH': str(target)},
+        )
+
+        written = (self.folder / 'outfitter-flavor-site.json').read_text()
+        self.assertIn('site:tier', json.loads(written)['properties'])

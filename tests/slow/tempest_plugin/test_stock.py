@@ -9,3 +9,9 @@ class StockTempestTest(unittest.TestCase):
             ['test_tagged_attachment', *['test_tagged_boot_devices'] * 2],
             helpers.passed_in_tempest(r'^tempest\..*\.test_device_tagging\.'),
         )
+
+    def test_tempests_own_tests_of_flavors_pass_with_the_plugins(self):
+        passed = helpers.passed_in_tempest(
+            r'^tempest\.api\.compute\..*flavors'
+        )
+        self.assertIn('test_flavor_set_get_update_show_unset_keys', passed)

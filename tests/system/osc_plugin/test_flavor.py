@@ -1,5 +1,7 @@
 """The real ``openstack`` command against the real Nova."""
 
+import csv
+import json
 import unittest
 import uuid
 
@@ -7,6 +9,89 @@ import openstack
 
 from osc_plugin import resources
 from tests import helpers
+
+
+def flavor(*words, **options):
+    return helpers.attempt('openstack', 'flavor', *words, **options)
+
+
+class FlavorCreateTest(unittest.TestCase):
+    def setUp(self):
+        self.cloud = self.enterContext(openstack.connect(cloud='admin'))
+        self.name = f'={uuid.uuid4().hex}'
+        self.addCleanup(self.cloud.delete_flavor, self.name)
+
+    def create(self, *specs, options=()):
+        words = [f'--property={x}' for x in specs]
+        return flavor('create', self.name, '-f', 'json', *words, *options)
+
+    def test_refusal_names_every_problem_and_leaves_no_flavor(self):
+        result = self.create('hw:cpu_policy=dedicatd', 'hw:mem_page_size=1G')
+
+        self.assertEqual((1, ''), (result.returncode, result.stdout))
+        self.assertRegex(result.stderr, "'dedicated'.\n.*'1GB'.\n$")
+        self.assertIsNone(self.cloud.get_flavor(self.name))
+
+    def test_warnings_are_shown_and_an_audit_finds_what_was_let_through(self):
+        specs = {
+            'hide_hypervisor_id': 'true',
+            'hw:numa_nodes': '2',
+            'hw:cpu_polcy': 'shared',
+        }
+        result = self.create(
+            *map('='.join, specs.items()), options=['--validation=permissive']
+        )
+        self.assertEqual(specs, json.loads(result.stdout)['properties'])
+        self.assertEqual(specs, self.cloud.get_flavor(self.name).extra_specs)
+        self.assertEqual(3, result.stderr.count('Warning: '), result.stderr)
+
+        audit = flavor('validate', '--all', '-f', 'csv')
+        self.assertEqual(1, audit.returncode)
+        self.assertEqual(
+            {
+                'hide_hypervisor_id': 'warning',
+                'hw:numa_nodes': 'advice',
+                'hw:cpu_polcy': 'error',
+            },
+            {
+                x['Key']: x['Severity']
+                for x in csv.DictReader(audit.stdout.splitlines())
+                if x['Flavor'] == f"'{self.name}"
+            },
+        )
+
+        shown = flavor('show', self.name, '-f', 'yaml').stdout
+        audit = flavor(
+            *('validate', '--file=-', '--validation=permissive', '-f', 'json'),
+            input=shown,
+        )
+        self.assertEqual(
+            (0, 3), (audit.returncode, len(json.loads(audit.stdout)))
+        )
+
+        # An old fault is no reason to refuse another spec.
+        result = flavor(
+            'set', self.name, '--property=hw:pmu=true', '--validation=strict'
+        )
+        self.assertEqual(0, result.returncode, result.stderr)
+        self.assertIn('Warning: hw:cpu_polcy', result.stderr)
+
+    def test_file_with_no_flavor_is_an_error(self):
+        result = flavor('validate', '--file=-', input='users: [a, b]')
+        self.assertEqual(1, result.returncode)
+        self.assertIn('no flavor was found', result.stderr)
+
+    def test_definitions_are_listed_and_shown(self):
+        command = ('openstack', 'extra', 'spec')
+        self.assertEqual(
+            'resources{group}:VCPU\n',
+            helpers.run(
+                *(*command, 'list', '--prefix=resources:VC'),
+                *('-f', 'value', '-c', 'Name'),
+            ),
+        )
+        shown = helpers.run(*command, 'show', 'hw:numa_mem.0', '-f', 'json')
+        self.assertEqual(['libvirt'], json.loads(shown)['drivers'])
 
 
 class FlavorSetTest(unittest.TestCase):

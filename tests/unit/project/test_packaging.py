@@ -70,6 +70,7 @@ class PackagingTest(unittest.TestCase):
         for_tools = {
             'console_scripts',
             'openstack.cli.extension',
+            'openstack.cli.flavor_create',
             'openstack.cli.flavor_set',
             'openstack.outfitter.v1',
             'oslo.config.opts',

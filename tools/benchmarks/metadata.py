@@ -1,8 +1,6 @@
 """Measures distributed_metadata beside metadata_path, and reports."""
 
 import argparse
-import dataclasses
-import json
 import pathlib
 
 import openstack
@@ -39,10 +37,7 @@ def main() -> None:
     rows = report.rows(
         agents.compare(cloud, arguments.guests), proxies.compare(cloud)
     )
-    if arguments.json:
-        print(json.dumps(list(map(dataclasses.asdict, rows)), indent=2))
-    else:
-        print(report.table(rows))
+    report.show(rows, arguments.json)
     if arguments.plot:
         report.plot(rows, arguments.plot)
 

@@ -1,0 +1,172 @@
+"""Where Nova's definitions disagree with Nova's code, and what they lack."""
+
+from collections.abc import Iterable, Iterator
+import dataclasses
+import fnmatch
+import re
+from typing import Any
+
+from nova.objects import fields
+
+from nova_plugin.extra_specs import rules
+from nova_plugin.extra_specs.definitions import Definition
+from nova_plugin.extra_specs.definitions import Parameter
+
+_LIBVIRT, _VMWARE, _IRONIC = 'libvirt', 'vmware', 'ironic'
+
+#: The rules that replace Nova's, by a glob of their definitions' names.
+RULES: dict[str, rules.Rule] = {
+    'hw:cpu_dedicated_mask': rules.CpuList(is_mask=True),
+    'hw:cpu_realtime_mask': rules.CpuList(is_mask=True),
+    'hw:mem_page_size': rules.PageSize(),
+    'hw:numa_cpus.{num}': rules.CpuList(),
+    'hw:numa_nodes': rules.Integer(1, plain=True),
+    'hw:pmem': rules.Labels(),
+    'os:secure_boot': rules.Choice(fields.SecureBoot.ALL),
+    'pci_passthrough:alias': rules.Aliases(),
+    # To vSphere, -1 is no limit.
+    'quota:*_limit': rules.Integer(-1),
+    'resources{group}:*': rules.Integer(0),
+}
+
+_PATTERNS = {
+    # Nova looks for the plain numbers from 0 to 127.
+    'num': '[0-9]|[1-9][0-9]|1[01][0-9]|12[0-7]',
+    # "traits:" would be a group called "s", which nobody means.
+    'group': '(?!s:)[a-zA-Z0-9_-]{0,64}',
+}
+
+# The first glob that matches counts.
+_DRIVERS = {
+    'hw:cpu_cores': [_LIBVIRT, _VMWARE],
+    'hw:cpu_sockets': [_LIBVIRT, _VMWARE],
+    'hw:cpu_max_cores': [_LIBVIRT, _VMWARE],
+    'hw:cpu_max_sockets': [_LIBVIRT, _VMWARE],
+    'hw_video:*': [_LIBVIRT, _VMWARE],
+    'quota:*_limit': [_VMWARE],
+    'quota:*_reservation': [_VMWARE],
+    'quota:*_shares_*': [_VMWARE],
+    'vmware:*': [_VMWARE],
+    **dict.fromkeys(
+        (
+            *('accel:*', 'hide_hypervisor_id', 'hw:*', 'hw_rng:*', 'os:*'),
+            *('pci_passthrough:*', 'quota:*'),
+        ),
+        (_LIBVIRT,),
+    ),
+}
+
+_REQUIRES = {
+    'hw:cpu_dedicated_mask': ['hw:cpu_policy'],
+    'hw:cpu_realtime': ['hw:cpu_policy'],
+    'hw:cpu_realtime_mask': ['hw:cpu_realtime'],
+    'hw:cpu_thread_policy': ['hw:cpu_policy'],
+    'hw:emulator_threads_policy': ['hw:cpu_policy'],
+    'hw:ephemeral_encryption_format': ['hw:ephemeral_encryption'],
+    'hw:locked_memory': ['hw:mem_page_size'],
+    'hw:mem_encryption_model': ['hw:mem_encryption'],
+    'hw:numa_cpus.{num}': ['hw:numa_nodes', 'hw:numa_mem.{num}'],
+    'hw:numa_mem.{num}': ['hw:numa_nodes', 'hw:numa_cpus.{num}'],
+    'hw:tpm_model': ['hw:tpm_version'],
+    'hw:tpm_secret_security': ['hw:tpm_version'],
+    'hw_rng:rate_period': ['hw_rng:rate_bytes'],
+    **{
+        f'quota:{x}_shares_share': [f'quota:{x}_shares_level']
+        for x in ('cpu', 'disk_io', 'memory', 'vif')
+    },
+}
+
+_REPLACEMENTS = {'hide_hypervisor_id': 'hw:hide_hypervisor_id'}
+
+_MISSING = [
+    Definition(
+        'hw:maxphysaddr_mode',
+        "Whether the guest's physical address width is the host's, or is "
+        'emulated.',
+        rules.Choice(fields.MaxPhyAddrMode.ALL),
+        drivers=[_LIBVIRT],
+    ),
+    Definition(
+        'hw:maxphysaddr_bits',
+        "The guest's physical address width, which the host must have too.",
+        rules.Integer(1),
+        drivers=[_LIBVIRT],
+        requires=['hw:maxphysaddr_mode'],
+    ),
+    *(
+        Definition(
+            f'capabilities:{name}',
+            f'Select a bare metal node by its {meaning}.',
+            drivers=[_IRONIC],
+        )
+        for name, meaning in {
+            'boot_mode': 'boot mode, ``uefi`` or ``bios``',
+            'boot_option': 'way of booting, such as ``local``',
+            'cpu_arch': 'architecture, such as ``x86_64``',
+            'disk_label': 'partition table, ``gpt`` or ``msdos``',
+            'secure_boot': 'support for secure boot, ``true`` or ``false``',
+        }.items()
+    ),
+]
+
+#: Operators name their nodes' capabilities, and the scheduler matches any.
+ANY_CAPABILITY = Definition(
+    'capabilities:{name}',
+    'Select a host by any other statistic or, for a bare metal node, any '
+    'other capability. This needs the ``ComputeCapabilitiesFilter``.',
+    parameters={'name': Parameter('[^:]+', 'The name that the host reports.')},
+)
+
+# The filter also takes a key with no namespace, if the host has it.
+_BARE_CAPABILITY = Definition(
+    '{capability}',
+    'Select a host by a capability that is given no namespace. The '
+    '``AggregateInstanceExtraSpecsFilter`` takes such a key for its own too.',
+    parameters={
+        'capability': Parameter(
+            'cpu_arch|hypervisor_(?:hostname|type|version)|free_ram_mb'
+            '|free_disk_mb|total_usable_(?:ram_mb|disk_gb)|num_instances'
+            '|num_io_ops|vcpus_(?:total|used)|host',
+            'What the host is selected by.',
+        )
+    },
+    deprecated=True,
+    replacement='capabilities:{capability}',
+)
+
+
+def corrected(stock: Iterable[Definition]) -> Iterator[Definition]:
+    """Yield Nova's definitions as they should be, the most specific first."""
+    names = set()
+    for definition in stock:
+        names.add(definition.name)
+        yield _corrected(definition)
+    for definition in (*_MISSING, ANY_CAPABILITY, _BARE_CAPABILITY):
+        if definition.name not in names:
+            yield definition
+
+
+def _corrected(definition: Definition) -> Definition:
+    name = definition.name
+    return dataclasses.replace(
+        definition,
+        rule=_lookup(RULES, name) or definition.rule,
+        parameters={
+            x: dataclasses.replace(y, pattern=_pattern(name, x, y))
+            for x, y in definition.parameters.items()
+        },
+        drivers=_lookup(_DRIVERS, name) or (),
+        requires=_REQUIRES.get(name, ()),
+        replacement=_REPLACEMENTS.get(name),
+    )
+
+
+def _pattern(definition: str, name: str, parameter: Parameter) -> str:
+    if re.match(r'hw:numa_|trait\{|resources\{', definition):
+        return _PATTERNS.get(name, parameter.pattern)
+    return parameter.pattern
+
+
+def _lookup(table: dict[str, Any], name: str) -> Any:
+    found = (y for x, y in table.items() if fnmatch.fnmatchcase(name, x))
+    return next(found, None)

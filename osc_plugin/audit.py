@@ -1,0 +1,139 @@
+"""The ``openstack flavor validate`` command."""
+
+import argparse
+from collections.abc import Iterable, Iterator, Sequence
+import sys
+import time
+from typing import Any
+
+from openstack import exceptions as sdk_exceptions
+from osc_lib import exceptions
+
+from osc_plugin import common
+from osc_plugin import documents
+from osc_plugin import extra_specs
+from osc_plugin import flavor_file
+from osc_plugin.flavor_file import Flavor
+
+_COLUMNS = ('Flavor', 'Key', 'Severity', 'Problem', 'Fix')
+_SIZES = ('vcpus', 'ram', 'disk', 'ephemeral', 'swap')
+# The seconds between two reports of progress.
+_QUIET = 2
+# The API's limits on one flavor.
+_MAX_SPECS = 256
+_MAX_LENGTH = 255
+
+
+class ValidateFlavor(common.Lister):
+    """Check flavors, in the cloud or in a file; exit with 1 on any error"""
+
+    _has_errors = False
+
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        parser.add_argument(
+            'flavors', metavar='<flavor>', nargs='*', help='Name or ID'
+        )
+        parser.add_argument(
+            '--all',
+            action='store_true',
+            help='Every flavor, public and private',
+        )
+        parser.add_argument(
+            '--file',
+            metavar='<file>',
+            action='append',
+            default=[],
+            help='A YAML or JSON file of flavors, or - (repeat for more)',
+        )
+        parser.add_argument(
+            '--validation',
+            choices=extra_specs.MODES[:2],
+            default='strict',
+            help='permissive makes an unknown key a warning (default: strict)',
+        )
+        return parser
+
+    def run(self, parsed_args: argparse.Namespace) -> int:
+        return super().run(parsed_args) or int(self._has_errors)
+
+    def take_action(
+        self, parsed_args: argparse.Namespace
+    ) -> tuple[Sequence[str], Iterable[Sequence[Any]]]:
+        args = parsed_args
+        if not (args.flavors or args.all or args.file):
+            raise exceptions.CommandError(
+                'Name a flavor, or give --all or --file.'
+            )
+        if args.flavors and args.all:
+            raise exceptions.CommandError(
+                'Name flavors or give --all, not both.'
+            )
+        flavors = [x for name in args.file for x in _read(name)]
+        compute = common.compute(self.app)
+        flavors += _fetch(compute, args)
+        with common.explained(compute, extra_specs.VERSION):
+            results = extra_specs.check_flavors(
+                compute, map(_body, flavors), args.validation
+            )
+            rows = [
+                (flavor.name, x.key, x.severity, x.problem, x.fix)
+                for flavor, findings in zip(
+                    self._counting(flavors), results, strict=True
+                )
+                for x in findings
+            ]
+        self._has_errors = any(x[2] == 'error' for x in rows)
+        return _COLUMNS, rows
+
+    def _counting(self, flavors: Sequence[Flavor]) -> Iterator[Flavor]:
+        last = time.monotonic()
+        for done, flavor in enumerate(flavors):
+            if time.monotonic() - last > _QUIET:
+                last = time.monotonic()
+                self.app.stderr.write(
+                    f'Checked {done} of {len(flavors)} flavors\n'
+                )
+            yield flavor
+
+
+def _read(name: str) -> list[Flavor]:
+    try:
+        if name == '-':
+            return flavor_file.read(sys.stdin.buffer)
+        with open(name, 'rb') as file:
+            return flavor_file.read(file)
+    except OSError as exc:
+        raise exceptions.CommandError(f'{name}: {exc.strerror}.') from exc
+    except documents.BadFile as exc:
+        raise exceptions.CommandError(
+            common.printable(f'{name}: {exc}')
+        ) from exc
+
+
+def _fetch(compute: Any, args: argparse.Namespace) -> Iterator[Flavor]:
+    try:
+        found = [
+            compute.find_flavor(x, ignore_missing=False) for x in args.flavors
+        ]
+    except sdk_exceptions.NotFoundException as exc:
+        raise exceptions.CommandError(exc.message) from exc
+    for flavor in compute.flavors(is_public=None) if args.all else found:
+        # Before 2.61 a flavor does not come with its extra specs.
+        if 'extra_specs' not in flavor._body.attributes:
+            compute.fetch_flavor_extra_specs(flavor)
+        sizes = {x: int(getattr(flavor, x) or 0) for x in _SIZES}
+        yield Flavor(flavor.name, flavor.extra_specs, sizes)
+
+
+def _body(flavor: Flavor) -> dict[str, Any]:
+    if len(flavor.extra_specs) > _MAX_SPECS:
+        raise exceptions.CommandError(
+            common.printable(
+                f'Flavor {flavor.name} has over {_MAX_SPECS} extra specs.'
+            )
+        )
+    # One character too many is enough to be told of it.
+    cut = slice(_MAX_LENGTH + 1)
+    specs = {x[cut]: y[cut] for x, y in flavor.extra_specs.items()}
+    return {**flavor.sizes, 'extra_specs': specs}

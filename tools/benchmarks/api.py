@@ -1,0 +1,163 @@
+"""Measures Outfitter's compute API beside stock's, and reports."""
+
+import argparse
+from collections.abc import Callable, Iterator, Sequence
+import contextlib
+import functools
+import statistics
+import subprocess
+import time
+from typing import Any
+
+from nova import config
+from nova import context
+from nova import objects
+import webob
+
+from benchmarks import report
+
+_REQUESTS = 600
+_AUDITS = 5
+_FLAVORS = 1000
+# The first is the cheapest request that there is, and so the hardest.
+_PATHS = ('/', '/flavors/detail', '/servers/detail')
+_SPECS = {
+    'hw:cpu_policy': 'dedicated',
+    'hw:numa_nodes': '2',
+    'hw:mem_page_size': '2MB',
+    'hw_rng:allowed': 'true',
+}
+# Repeated to 255 characters, these are what makes a pattern backtrack.
+_UNITS = ('1', 'a', '1,', '1-', 'a:1 , ', '^1,', '0-65535,', ' ', 'a,', '1.')
+
+
+def _seconds(call: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    call()
+    return time.perf_counter() - began
+
+
+def _medians(calls: Sequence[Callable[[], object]], count: int) -> list[float]:
+    """Time the calls by turns, so that each meets the same machine."""
+    times: list[list[float]] = [[] for _ in calls]
+    for turn in range(count):
+        order = list(enumerate(calls))
+        for index, call in order[:: -1 if turn % 2 else 1]:
+            times[index].append(_seconds(call))
+    return [statistics.median(x) for x in times]
+
+
+def _get(application: Any, path: str) -> None:
+    request = webob.Request.blank(path)
+    request.headers['OpenStack-API-Version'] = 'compute 2.100'
+    request.environ['nova.context'] = context.RequestContext(
+        'user', 'project', is_admin=True, roles=['admin', 'member', 'reader']
+    )
+    response = request.get_response(application)
+    assert response.status_int == 200, response.text
+
+
+def _router_rows() -> Iterator[report.Row]:
+    # These define objects, which have to be registered first.
+    from nova.api.openstack.compute import routes
+
+    from nova_plugin.api import router
+
+    routers = (routes.APIRouterV21(), router.Router())
+    for path in _PATHS:
+        calls = [functools.partial(_get, x, path) for x in routers]
+        stock, ours = (x * 1000 for x in _medians(calls, _REQUESTS))
+        yield report.Row(
+            f'GET {path}, ms',
+            stock,
+            ours,
+            'ratio <= 1.05',
+            ours <= stock * 1.05,
+            [],
+        )
+
+
+def _value_row() -> report.Row:
+    from nova.api.validation.extra_specs import validators
+
+    from nova_plugin.api import validation
+
+    known, quick = validation.registry(), validation.stock_validators()
+    texts = [(x * 255)[:254] + end for x in _UNITS for end in '1!']
+    keys = [x.key(num='1') for x in known.definitions]
+    pairs = [(x, y) for x in keys for y in texts]
+    pairs += [
+        ((x + y)[:255], '1') for x in ('', 'hw:', 'trait:') for y in texts
+    ]
+
+    def check(key: str, value: str) -> None:
+        known.examine.cache_clear()
+        known.examine(key, value)
+        quick.refusal(key, value)
+
+    def stock() -> None:
+        with contextlib.suppress(Exception):
+            validators.validate('hw:pmem', 'a' * 24 + '!')
+
+    ours = 1000 * max(
+        _medians([functools.partial(check, *x)], 3)[0] for x in pairs
+    )
+    return report.Row(
+        'Slowest value, ms (stock: 25 characters; ours: 255)',
+        *(_seconds(stock) * 1000, ours, '<= 10', ours <= 10, []),
+    )
+
+
+def _audit_row() -> report.Row:
+    def command(*words: str) -> None:
+        subprocess.run(
+            ['openstack', 'flavor', *words], capture_output=True, check=True
+        )
+
+    with contextlib.ExitStack() as stack:
+        for number in range(_FLAVORS):
+            flavor = objects.Flavor(
+                context.get_admin_context(),
+                name=f'bench-{number}',
+                flavorid=f'bench-{number}',
+                vcpus=2 * (1 + number % 32),
+                memory_mb=1024 * (1 + number % 64),
+                root_gb=10,
+                extra_specs={
+                    **_SPECS,
+                    f'trait:CUSTOM_BENCH_{number}': 'required',
+                    'quota:vif_inbound_average': str(number),
+                },
+            )
+            flavor.create()
+            stack.callback(flavor.destroy)
+        stock, ours = _medians(
+            [
+                functools.partial(command, 'list', '--all', '--long'),
+                functools.partial(command, 'validate', '--all'),
+            ],
+            _AUDITS,
+        )
+    return report.Row(
+        f'{_FLAVORS} flavors, s (stock: list --long; ours: validate)',
+        *(stock, ours, 'ratio <= 3', ours <= stock * 3, []),
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog='tools/bench api')
+    parser.add_argument('--json', action='store_true')
+    parser.add_argument(
+        '--check-arguments', action='store_true', help=argparse.SUPPRESS
+    )
+    arguments = parser.parse_args()
+    if arguments.check_arguments:
+        return
+    objects.register_all()
+    config.parse_args(['nova'])
+    rows = [*_router_rows(), _value_row(), _audit_row()]
+    report.show(rows, arguments.json)
+
+
+if __name__ == '__main__':
+    main()
