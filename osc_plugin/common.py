@@ -46,9 +46,10 @@ class Lister(command.Lister):
         def cell(value: Any) -> Any:
             if not isinstance(value, str | None):
                 return value
-            # A spreadsheet takes such a cell for a formula.
-            if parsed_args.formatter == 'csv' and _FORMULA.match(value or ''):
-                value = f"'{value}"
+            if parsed_args.formatter == 'csv':
+                value = value or ''
+                # A spreadsheet takes such a cell for a formula.
+                value = f"'{value}" if _FORMULA.match(value) else value
             return Cell(value)
 
         rows = [list(map(cell, x)) for x in data]

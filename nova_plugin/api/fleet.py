@@ -37,16 +37,17 @@ class Fleet:
         self.hosts = rpc.Client()
         self._servicegroup = servicegroup.API()
 
-    def reach(self, context: Any, host: str) -> Any:
-        """Return a context in the cell of a host that is up.
+    def reach(self, context: Any, host: str) -> tuple[Any, str]:
+        """Return a context in the cell of a host that is up, and its name.
 
         :raises HostMappingNotFound, ServiceUnavailable:
         """
-        cell = objects.HostMapping.get_by_host(context, host).cell_mapping
-        with nova_context.target_cell(context, cell) as targeted:
-            if host not in self._hosts_up(targeted):
+        # The database ignores letter case, and the message queue does not.
+        found = objects.HostMapping.get_by_host(context, host)
+        with nova_context.target_cell(context, found.cell_mapping) as targeted:
+            if found.host not in self._hosts_up(targeted):
                 raise exception.ServiceUnavailable()
-            return targeted
+            return targeted, found.host
 
     def list(self, context: Any, host: str | None) -> Listing:
         """List one host's devices, or all. A host that is down is not asked.

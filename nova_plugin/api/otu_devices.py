@@ -1,6 +1,7 @@
 """``/otu-devices``: the one-time-use devices of every compute host."""
 
 from collections.abc import Callable
+import functools
 from typing import Any
 
 from nova import exception
@@ -62,7 +63,10 @@ class OtuDevicesController(wsgi.Controller):
     @wsgi.expected_errors((404, 409))
     def show(self, req: wsgi.Request, host: str, id: str) -> dict[str, Any]:
         context = versions.authorize(req, _SINCE, policies.SHOW_OTU_DEVICE)
-        return self._ask(self._hosts.show_otu_device, context, host, id)
+        show = functools.partial(
+            self._hosts.show_otu_device, timeout=fleet.PATIENCE
+        )
+        return self._ask(show, context, host, id)
 
     @wsgi.response(202)
     @wsgi.expected_errors((400, 404, 409))
@@ -90,7 +94,8 @@ class OtuDevicesController(wsgi.Controller):
         self, call: Callable[..., Any], context: Any, host: str, *args: str
     ) -> dict[str, Any]:
         try:
-            device = call(self._fleet.reach(context, host), host, *args)
+            context, host = self._fleet.reach(context, host)
+            device = call(context, host, *args)
         except exception.HostMappingNotFound:
             raise _no_such_host(host) from None
         except exception.ServiceUnavailable:
@@ -99,7 +104,8 @@ class OtuDevicesController(wsgi.Controller):
             ) from None
         except oslo_messaging.MessagingTimeout:
             raise webob.exc.HTTPConflict(
-                explanation=f'Host {host} did not answer, but may yet act.'
+                explanation=f'Host {host} did not answer. A change that was '
+                f'asked for may yet be made.'
             ) from None
         except exception.NotFound as exc:
             raise webob.exc.HTTPNotFound(

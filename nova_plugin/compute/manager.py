@@ -73,12 +73,9 @@ class ComputeManager(manager.ComputeManager):
 
     def _complete_deletion(self, context: Any, instance: Any) -> None:
         super()._complete_deletion(context, instance)
-        if self.rt.keeper and self.rt.pci_tracker:
-            # Whoever hears instance.delete.end may set reserved=0 at once,
-            # and that counts only after the release has been recorded. Stock
-            # leaves the devices of a guest that has just arrived to its audit.
-            self.rt.free_pci_device_allocations_for_instance(context, instance)
-            self.otu_devices.poll()
+        # Whoever hears instance.delete.end may set reserved=0 at once, and
+        # that counts only after the release has been recorded.
+        self.otu_devices.poll()
 
     def check_can_live_migrate_destination(
         self, ctxt: Any, instance: Any, *args: Any, **kwargs: Any

@@ -8,6 +8,7 @@ from nova import context as nova_context
 from nova import exception
 from nova import utils
 from nova.compute import resource_tracker
+from nova.compute import vm_states
 import nova.conf
 from nova.pci import whitelist
 
@@ -144,6 +145,21 @@ class ResourceTracker(resource_tracker.ResourceTracker):
             requests.requests if requests else [],
             providers or (),
         )
+
+    @_locked
+    def update_usage(self, context: Any, instance: Any, nodename: str) -> None:
+        super().update_usage(context, instance, nodename)
+        # After a move, stock loses track of an instance until its next audit.
+        # It would keep its devices through a delete, or a shelve and unshelve.
+        if (
+            self._devices
+            and not self.disabled(nodename)
+            and vm_states.allow_resource_removal(
+                instance.vm_state, instance.task_state
+            )
+            and self.pci_tracker.free_leftovers(instance.uuid)
+        ):
+            self._update(context.elevated(), self.compute_nodes[nodename])
 
     def _update(
         self, context: Any, compute_node: Any, startup: bool = False

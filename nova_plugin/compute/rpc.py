@@ -80,10 +80,11 @@ class Client:
         target = {'server': host, 'timeout': timeout, 'retry': 0}
         return self._call(context, target, 'list_otu_devices')
 
-    def show_otu_device(self, context: Any, host: str, device: str) -> Any:
-        return self._call(
-            context, {'server': host}, 'show_otu_device', device=device
-        )
+    def show_otu_device(
+        self, context: Any, host: str, device: str, timeout: float
+    ) -> Any:
+        target = {'server': host, 'timeout': timeout}
+        return self._call(context, target, 'show_otu_device', device=device)
 
     def clean_otu_device(self, context: Any, host: str, device: str) -> Any:
         return self._call(

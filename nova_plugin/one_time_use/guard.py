@@ -89,6 +89,17 @@ class GuardedPciTracker:
             self._tracker.claims[instance] = earlier + devices
         return devices
 
+    def free_leftovers(self, instance: str) -> bool:
+        """Free what an instance that has left still has. Say if it had any."""
+        self._tracker.allocations.pop(instance, None)
+        self._tracker.claims.pop(instance, None)
+        left = [
+            x for x in self._host.pci_devices() if hosts.user_of(x) == instance
+        ]
+        for device in left:
+            self._tracker._free_device(device)
+        return bool(left)
+
     def _providers(self, instance: str, requests: Sequence[Any]) -> set[str]:
         """Find the allocation, asking Placement only if it can matter."""
         stats = self._tracker.stats

@@ -23,7 +23,7 @@ from nova_plugin.one_time_use.records import State
 
 FAULTS = (*keepers.FAULTS, guests.GuestsUnknown)
 
-# The seconds between two looks for an operator's zero, while one is due.
+# The seconds between two looks for a zero, while a device waits.
 _ZERO_INTERVAL = 10
 _GONE = (fields.PciDeviceStatus.REMOVED, fields.PciDeviceStatus.DELETED)
 
@@ -49,6 +49,7 @@ class Host:
         # Each record as it was when it last agreed with a provider.
         self._agreed: dict[str, tuple[Device, placement.Provider | None]] = {}
         self._next_look = 0.0
+        self._looked_at: set[placement.Provider] = set()
         self.has_swept = False
 
     def pci_devices(self) -> list[Any]:
@@ -153,21 +154,23 @@ class Host:
         return [x for x in self._ledger.devices() if _is_pending(x, claims)]
 
     def touched(self) -> list[Device]:
-        """Return the dirty devices whose providers somebody has changed."""
+        """Return the waiting devices whose providers somebody has changed."""
         if time.monotonic() < self._next_look:
             return []
         self._next_look = time.monotonic() + _ZERO_INTERVAL
+        # A zero does not put a device on offer while it is allocated.
         waiting = {
-            x: x.confirmed for x in self._ledger.devices() if x.confirmed
+            x.provider: x
+            for x in self._ledger.devices()
+            if x.provider and not x.is_clean and x.state is not State.IN_USE
         }
         if not waiting:
             return []
-        found = self.keeper.placement.providers(self._node.uuid).values()
-        return [
-            device
-            for device, seen in waiting.items()
-            if placement.Provider(seen.provider, seen.generation) not in found
-        ]
+        before = self._looked_at
+        found = self.keeper.placement.providers(self._node.uuid)
+        self._looked_at = set(found.values())
+        changed = {x.uuid for x in self._looked_at - before}
+        return [y for x, y in waiting.items() if x in changed]
 
     def settle(self, devices: Collection[Device]) -> None:
         """Check these devices alone, on the providers that they had."""
@@ -187,8 +190,9 @@ class Host:
         return {x: y for x, y in users.items() if y}
 
     def _holders(self, devices: Iterable[Device]) -> dict[str, str]:
-        found = guests.holders(self._driver, devices, self._tracked)
-        return found | self._claims()
+        claims = self._claims()
+        known = {*self._tracked, *claims.values()}
+        return guests.holders(self._driver, devices, known) | claims
 
     def _hold(self, device: Device, holders: Mapping[str, str]) -> None:
         holder = _holder(device, holders)

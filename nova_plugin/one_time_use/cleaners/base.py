@@ -26,6 +26,10 @@ class Failed(Exception):
     """The device is not clean, and another attempt may do better."""
 
 
+class TimedOut(Failed):
+    """The profile's time limit has passed."""
+
+
 class Unfit(Failed):
     """The device is to be quarantined now: no attempt would do better."""
 
@@ -53,7 +57,7 @@ class Job:
         """Return the seconds that are left, and fail if none are."""
         left = self.deadline - time.monotonic()
         if left <= 0:
-            raise Failed('The time limit has passed.')
+            raise TimedOut('The time limit has passed.')
         return left
 
     def run(
@@ -83,6 +87,7 @@ class Job:
             if status := program.wait():
                 self.remaining()
                 said = _tail(stderr, _QUOTED) or _tail(stdout, _QUOTED)
+                said = ''.join(x if x.isprintable() else ' ' for x in said)
                 raise Failed(
                     f'{" ".join(argv[:2])} ended with status {status}'
                     + (f': {" ".join(said.split())}' if said else '.')

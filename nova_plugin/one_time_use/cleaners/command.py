@@ -24,7 +24,16 @@ class CommandCleaner(base.Cleaner):
 
     def __init__(self, options: Any) -> None:
         super().__init__(options)
-        self._commands = [shlex.split(x) for x in options.command]
+        try:
+            self._commands = [shlex.split(x) for x in options.command]
+        except ValueError as exc:
+            raise ValueError(
+                f'the option "command" is cut short: {exc}'
+            ) from exc
+        except cfg.NoSuchOptError as exc:
+            raise ValueError(
+                f'the option "command" has ${exc.opt_name}. Write $$ for $'
+            ) from exc
         if not self._commands or not all(self._commands):
             raise ValueError('the option "command" names no program')
         for program, *_ in self._commands:
@@ -54,4 +63,7 @@ class CommandCleaner(base.Cleaner):
         environment = {f'OUTFITTER_{x}': y or '' for x, y in facts.items()}
         for argv in self._commands:
             job.run(*argv, environment=environment)
-            job.methods.append(f'command {argv[0]}')
+            # A script tells more than its interpreter. Other words may be
+            # secrets.
+            files = [x for x in argv[:2] if x[:1] == '/' and os.path.isfile(x)]
+            job.methods.append(' '.join(['command', *files]))

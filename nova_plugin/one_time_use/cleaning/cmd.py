@@ -138,7 +138,10 @@ def _serve(service: services.Service) -> bool:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: _exit(1 if CONF.once else 0))
     if CONF.once:
-        return work.run_once()
+        ended = work.run_once()
+        for device in ended:
+            print(device.address, device.state, device.reason or '')
+        return all(x.is_available for x in ended)
     LOG.info('Watching the ledger in %s.', service.keeper.ledger.folder)
     work.run(CONF.outfitter.device_poll_interval, threading.Event())
     return True

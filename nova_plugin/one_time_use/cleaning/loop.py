@@ -29,11 +29,11 @@ class Loop:
         self._announcer = futures.ThreadPoolExecutor(1)
         self._faults: dict[str, str] = {}
 
-    def run_once(self) -> bool:
-        """Attend to each device that is due. Say if all are available now."""
+    def run_once(self) -> list[records.Device]:
+        """Attend to each device that is due, and return their records."""
         ended = list(self._workers.map(self._attend, self._service.due()))
         self._announce()
-        return all(x.is_available for x in ended)
+        return ended
 
     def run(self, interval: float, stop: threading.Event) -> None:
         """Raise what only a restart or an operator can mend."""
@@ -60,7 +60,7 @@ class Loop:
             device = self._service.attend(device)
         except ledger.Unreadable:
             raise
-        except keeper.FAULTS as exc:
+        except (keeper.Refused, *keeper.FAULTS) as exc:
             self._warn(subject, exc)
         else:
             self._faults.pop(subject, None)

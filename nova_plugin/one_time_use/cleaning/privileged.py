@@ -110,10 +110,16 @@ def _run(setup: Setup, job: base.Job, dry_run: bool) -> None:
         return
     with setup.ledger.working(function.address) as mark:
         job.inherited = [mark]
-        for cleaner in profile.cleaners.values():
-            job.remaining()
-            users.check_unused(function)
-            cleaner.clean(job)
+        for name, cleaner in profile.cleaners.items():
+            try:
+                job.remaining()
+                users.check_unused(function)
+                cleaner.clean(job)
+            except base.TimedOut:
+                raise base.Failed(
+                    f'The time limit of {profile.timeout} s passed in the '
+                    f'{name} cleaner.'
+                ) from None
 
 
 def _check_identity(function: sysfs.Function, device: records.Device) -> None:

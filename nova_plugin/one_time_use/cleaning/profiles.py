@@ -62,7 +62,8 @@ def load(conf: cfg.ConfigOpts) -> list[Profile]:
         try:
             found.append(_load(conf, name))
         except (ValueError, cfg.Error) as exc:
-            raise BadProfile(f'[{_SECTION.format(name)}]: {exc}') from exc
+            cause = re.sub(r' from LocationInfo\(.*\) is', ' is', str(exc))
+            raise BadProfile(f'[{_SECTION.format(name)}]: {cause}') from exc
     return found
 
 

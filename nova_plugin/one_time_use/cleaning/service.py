@@ -17,6 +17,7 @@ from nova_plugin.one_time_use.records import State
 
 LOG = logging.getLogger(__name__)
 
+_STILL_RUNNING = 'The programs of an earlier clean are still running.'
 _NO_CLEANER = 'No cleaning profile names it, so it waits for an operator.'
 
 
@@ -52,10 +53,10 @@ class Service:
         with contextlib.ExitStack() as working:
             with self.keeper.locked(device) as device:
                 ledger = self.keeper.ledger
-                if not self._is_due(device) or ledger.is_worked_on(
-                    device.address
-                ):
+                if not self._is_due(device):
                     return device
+                if ledger.is_worked_on(device.address):
+                    raise keepers.Refused(_STILL_RUNNING)
                 device = self._begin(device)
                 if device.state is not State.CLEANING:
                     return device
@@ -126,6 +127,8 @@ class Service:
             return 'would be returned'
         if not (profile and self._is_due(device)):
             return f'would be left alone (it has {chain})'
+        if self.keeper.ledger.is_worked_on(device.address):
+            return f'would be left alone. {_STILL_RUNNING}'
         if self.keeper.is_allocated(device):
             return 'would be left alone. It is allocated.'
         if refusal := privileged.clean(device, dry_run=True).reason:

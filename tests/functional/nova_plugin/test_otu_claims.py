@@ -135,6 +135,22 @@ class MovesTest(otu.OtuTestCase):
         self.assertEqual({FIRST, SECOND}, self.reserved())
         self.assert_nothing_leaked_or_stranded()
 
+    def test_shelve_just_after_a_resize_still_releases_the_device(self):
+        self.start(count=3)
+        server = self.boot()
+        self._resize_server(server, self.flavor_for('nvme:1'))
+        self._confirm_resize(server)
+
+        self._shelve_server(server)
+        self.poll()
+
+        self.assertCountEqual(
+            ['available', 'dirty', 'dirty'], self.states().values()
+        )
+        self._unshelve_server(server)
+        self.assertEqual(self.allocated(server), self.devices_of(server))
+        self.assertEqual(1, len(self.devices_of(server)))
+
     def test_move_matches_each_alias_to_its_own_class(self):
         other = {'resource_class': 'CUSTOM_OTHER', 'one_time_use': None}
         self.start(

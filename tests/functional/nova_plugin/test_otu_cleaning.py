@@ -3,6 +3,7 @@
 from concurrent import futures
 import threading
 
+from nova_plugin.one_time_use import keeper
 from nova_plugin.one_time_use import placement
 from nova_plugin.one_time_use.cleaners import base as cleaners
 from nova_plugin.one_time_use.cleaning import loop
@@ -76,6 +77,7 @@ class CleaningTest(otu.OtuTestCase):
         self.assertEqual(1, len(self.eraser.calls))
         self.eraser.before = raising(KeyError('a bug'))
         self.clean(delay=-1)
+        self.assertIn("KeyError('a bug')", self.show(FIRST)['reason'])
         self.eraser.before = raising(cleaners.Failed('The drive said no.'))
         for _ in range(3):
             self.clean(delay=-1)
@@ -104,7 +106,7 @@ class CleaningTest(otu.OtuTestCase):
         self.eraser.before = lambda job: None
 
         with self.ledger().working(FIRST):
-            self.clean(delay=3600)
+            self.assertRaises(keeper.Refused, self.clean, delay=3600)
             self.otu(
                 'POST', f'/compute1/{FIRST}/release', {'reason': 'x'}, 409
             )

@@ -129,7 +129,7 @@ class FirstStartTest(otu.OtuTestCase):
         self.flags(quarantine_new_devices=True, group='outfitter')
         self.restart(count=2)
         self.reserve(SECOND, 0)
-        self.audit()
+        self.poll()
 
         self.assertEqual(
             {FIRST: 'available', SECOND: 'quarantined'}, self.states()

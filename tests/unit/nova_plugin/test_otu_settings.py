@@ -92,7 +92,8 @@ class ProfilesTest(unittest.TestCase):
             f'{named}command\ncommand = true': 'absolute path',
             f'{named}command\ncommand = /bin/true "x': 'quotation',
             f'{named}nvme\nnvme_minimum_method = best': 'crypto-sanitize',
-            f'{named}pci-reset\ntimeout = 0': 'timeout',
+            f'{named}pci-reset\ntimeout = 0': 'timeout is not valid',
+            f'{named}command\ncommand = /bin/true $X': r'Write \$\$',
             f'{named}pci-reset\naddresses = 81:00.0': 'such as 0000:81:00.0',
         }.items():
             with self.assertRaisesRegex(

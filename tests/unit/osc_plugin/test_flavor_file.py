@@ -152,7 +152,8 @@ class FlavorFileTest(unittest.TestCase):
         keys = ', '.join(f'k{x}: 1' for x in range(2000))
         for text, message in {
             '#' * (documents.MAX_BYTES + 1): 'larger than 4 MiB',
-            '[' * 100_000: 'nested over 50 deep',
+            '[' * 51 + ']' * 51: 'nested over 50 deep',
+            '[' * 100_000: 'nested over 50 deep|nesting depth',
             f'- &a {{{keys}}}\n' + '- {<<: *a}\n' * 600: 'merges come to over',
         }.items():
             with self.assertRaisesRegex(documents.BadFile, message):
