@@ -48,7 +48,7 @@ def _medians(calls: Sequence[Callable[[], object]], count: int) -> list[float]:
 
 
 def _get(application: Any, path: str) -> None:
-    request = webob.Request.blank(path)
+    request = webob.Request.blank(path, base_url='http://localhost/v2.1')
     request.headers['OpenStack-API-Version'] = 'compute 2.100'
     request.environ['nova.context'] = context.RequestContext(
         'user', 'project', is_admin=True, roles=['admin', 'member', 'reader']
