@@ -20,6 +20,11 @@ _TEMPLATED = (
     'this is a template, whose values are not known until it is rendered. '
     'Check the rendered file, or the flavors in the cloud.'
 )
+_STRAYS = {
+    '\t': 'a tab, where YAML takes only spaces',
+    '\xa0': 'a no-break space',
+    '```': 'the fence of a Markdown block',
+}
 
 Entries = dict[str, yaml.Node]
 
@@ -106,14 +111,16 @@ class Document:
             )
 
     def _syntax_error(self, error: yaml.MarkedYAMLError) -> BadFile:
-        for number, line in enumerate(self._lines, 1):
+        last = error.problem_mark.line + 1 if error.problem_mark else 0
+        lines = self._lines[: last or None]
+        for number, line in enumerate(lines, 1):
             if _TEMPLATE.search(line) and not line.lstrip().startswith('#'):
-                mark = error.problem_mark
-                if mark is None or number <= mark.line + 1:
-                    return BadFile(_TEMPLATED, number)
+                return BadFile(_TEMPLATED, number)
+        # The parser may stop a line after the cause.
+        near = ''.join(lines[-2:])
+        hints = [f' It has {y}.' for x, y in _STRAYS.items() if x in near]
         return BadFile(
-            f'this is not YAML or JSON: {error.problem}.',
-            error.problem_mark and error.problem_mark.line + 1,
+            f'this is not YAML or JSON: {error.problem}.{"".join(hints)}', last
         )
 
 

@@ -112,6 +112,15 @@ class SetFlavorValidation(_Validation):
         self._check(
             args, flavor, {} if args.no_property else flavor.extra_specs
         )
+        # Stock sets this first, so that its refusal costs no extra spec.
+        if args.description:
+            others = {
+                'properties': None,
+                'no_property': False,
+                'project': None,
+            }
+            self.cmd.take_action(argparse.Namespace(**vars(args) | others))
+            args.description = None
         self._write(flavor.id, args.properties, args.validation)
         # Only now that the new specs are in may the old ones go.
         if args.no_property:

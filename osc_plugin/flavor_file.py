@@ -23,7 +23,10 @@ _SIZES = {
 # The API's own fields look like extra specs that are written inline.
 _FIELDS = ('os-flv-', 'os-flavor-')
 # These have extra specs or properties too.
-_OTHERS = re.compile('volume|share|image|aggregate|node')
+_OTHERS = re.compile(
+    r'(?<![a-z])(volume|share|image|aggregate|node)s?(?![a-z])'
+)
+_UNSCOPED = ('group_policy', 'hide_hypervisor_id')
 _HEAT_FLAVOR = 'OS::Nova::Flavor'
 _PAIR = re.compile(r"([^=]+)='(.*?)'(?:, |$)")
 _TAG = 'tag:yaml.org,2002:'
@@ -80,35 +83,66 @@ class _Finder:
         if (id(node), among_flavors) in self._seen:
             return
         self._seen.add((id(node), among_flavors))
+        before = len(self._found)
         if isinstance(node, yaml.SequenceNode):
-            for item in node.value:
-                if path and path[-1].endswith('flavors'):
-                    self._document.check_literal(item)
+            items = node.value
+            for item in items:
                 self._visit(item, path, None)
         elif isinstance(node, yaml.MappingNode):
-            entries = self._document.entries(node)
-            if not self._take(node, entries, path, label):
-                for key, value in entries.items():
-                    self._visit(value, (*path, key.lower()), key)
+            rest = self._take(node, path, label)
+            items = list(rest.values())
+            for key, value in rest.items():
+                self._visit(value, (*path, key.lower()), key)
+        else:
+            return
+        # Where its neighbours are flavors, a template may stand for one.
+        is_collection = label and label.lower().endswith('flavors')
+        if is_collection or (
+            isinstance(node, yaml.SequenceNode)
+            and len(self._found) > before
+            and any(id(x) in self._found for x in items)
+        ):
+            for item in items:
+                self._document.check_literal(item)
 
     def _take(
-        self,
-        node: yaml.Node,
-        entries: Entries,
-        path: tuple[str, ...],
-        label: str | None,
-    ) -> bool:
-        """Keep a mapping if it is a flavor. Say if that is the end of it."""
+        self, node: yaml.Node, path: tuple[str, ...], label: str | None
+    ) -> Entries:
+        """Keep a mapping if it is a flavor. Return what may hold others."""
+        entries = self._document.entries(node)
         kind = _scalar(entries.get('type'))
         if kind and kind.startswith('OS::') and 'properties' in entries:
             if kind != _HEAT_FLAVOR:
-                # A resource group may have a flavor within.
-                return kind != 'OS::Heat::ResourceGroup'
+                return entries if kind == 'OS::Heat::ResourceGroup' else {}
             entries = self._mapping(entries['properties'], 'properties')
-        elif not _is_flavor(entries, path):
-            return False
+        elif not _is_flavor(entries, path, label):
+            return entries
+        rest = {x: y for x, y in entries.items() if x.lower() not in _SPECS}
+        for key, value in rest.items():
+            if isinstance(value, yaml.MappingNode) and len(rest) == len(
+                entries
+            ):
+                within = self._document.entries(value)
+                if _inline(within) and not _is_sized(within):
+                    raise BadFile(
+                        f'are these extra specs? Put them under extra_specs, '
+                        f'and not {key}.',
+                        line_of(value),
+                    )
+        self._keep(node, entries, label)
+        # A mapping of shared values can look like a flavor, and have many.
+        return {
+            x: y
+            for x, y in rest.items()
+            if not isinstance(y, yaml.ScalarNode)
+            or x.lower().endswith('flavors')
+        }
+
+    def _keep(
+        self, node: yaml.Node, entries: Entries, label: str | None
+    ) -> None:
         fields = {x.lower(): y for x, y in entries.items()}
-        if 'is public' in fields and 'properties' not in fields:
+        if 'VCPUs' in entries and 'properties' not in fields:
             raise BadFile(
                 'this list has no extra specs. Make it with --long.',
                 line_of(node),
@@ -119,7 +153,6 @@ class _Finder:
             self._specs(node, entries),
             dict(self._sizes(fields)),
         )
-        return True
 
     def _specs(self, node: yaml.Node, entries: Entries) -> dict[str, str]:
         holders = [x for x in entries if x.lower() in _SPECS]
@@ -208,6 +241,7 @@ class _Finder:
             ):
                 continue
             text = self._value(size, node)
+            text = text.removesuffix('.0')
             if not re.fullmatch(r'[0-9]{1,9}', text):
                 raise BadFile(
                     f'{size} is {text[:40]!r}, and not a whole number.',
@@ -225,25 +259,33 @@ def _scalar(node: yaml.Node | None) -> str | None:
 
 def _inline(entries: Entries) -> list[str]:
     return [
-        x for x in entries if ':' in x and not x.lower().startswith(_FIELDS)
+        x
+        for x in entries
+        if x in _UNSCOPED or (':' in x and not x.lower().startswith(_FIELDS))
     ]
+
+
+def _is_sized(entries: Entries) -> bool:
+    keys = {x.lower() for x in entries}
+    return all(keys & set(_SIZES[x]) for x in ('ram', 'vcpus'))
 
 
 def _is_about_flavors(path: tuple[str, ...]) -> bool:
     return any('flavor' in x for x in path)
 
 
-def _is_flavor(entries: Entries, path: tuple[str, ...]) -> bool:
-    keys = {x.lower() for x in entries}
-    if all(keys & set(_SIZES[x]) for x in ('ram', 'vcpus')):
-        # Quotas and bare metal nodes have sizes too, but are not named so.
-        return _is_about_flavors(path) or not any(map(_OTHERS.search, path))
-    holders = keys & set(_SPECS)
-    named_inline = 'name' in keys and bool(_inline(entries))
-    if _is_about_flavors(path):
-        return bool(holders) or named_inline
-    if any(map(_OTHERS.search, path)):
-        return False
-    if holders - {'properties'}:
+def _is_flavor(
+    entries: Entries, path: tuple[str, ...], label: str | None
+) -> bool:
+    holders = {x.lower() for x in entries} & set(_SPECS)
+    has_specs = bool(holders or _inline(entries))
+    if _is_sized(entries) and has_specs:
         return True
-    return not path and (('name' in keys and bool(holders)) or named_inline)
+    if _is_about_flavors(path):
+        return has_specs or _is_sized(entries)
+    # A mapping's own label may be a flavor's name, which can be anything.
+    if any(map(_OTHERS.search, path[:-1] if label and path[1:] else path)):
+        return False
+    if _is_sized(entries) or holders - {'properties'}:
+        return True
+    return not path and 'name' in map(str.lower, entries) and has_specs

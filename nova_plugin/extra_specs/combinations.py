@@ -92,7 +92,7 @@ def _resources(flavor: Any, image: Any) -> None:
                 f'Placement refuses trait{group} with no resources{group}.',
                 'Ask for a resource in that group.',
             )
-    if request.suffixed_groups_from_flavor > 1 and not request.group_policy:
+    if request.get_num_of_suffixed_groups() > 1 and not request.group_policy:
         raise _Unschedulable(
             'Placement refuses several request groups with no group_policy.',
             'Set group_policy to none or isolate.',

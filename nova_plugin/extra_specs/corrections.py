@@ -32,8 +32,8 @@ RULES: dict[str, rules.Rule] = {
 _PATTERNS = {
     # Nova looks for the plain numbers from 0 to 127.
     'num': '[0-9]|[1-9][0-9]|1[01][0-9]|12[0-7]',
-    # "traits:" would be a group called "s", which nobody means.
-    'group': '(?!s:)[a-zA-Z0-9_-]{0,64}',
+    # "traits1:" would be a group called "s1", which nobody means.
+    'group': '(?!s(?:[0-9_-][^:]*)?:)[a-zA-Z0-9_-]{0,64}',
 }
 
 # The first glob that matches counts.
@@ -114,7 +114,12 @@ ANY_CAPABILITY = Definition(
     'capabilities:{name}',
     'Select a host by any other statistic or, for a bare metal node, any '
     'other capability. This needs the ``ComputeCapabilitiesFilter``.',
-    parameters={'name': Parameter('[^:]+', 'The name that the host reports.')},
+    parameters={
+        'name': Parameter(
+            '[^:]+(?::[^:]+)*',
+            'The name that the host reports, and any path into its value.',
+        )
+    },
 )
 
 # The filter also takes a key with no namespace, if the host has it.

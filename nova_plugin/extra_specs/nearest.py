@@ -20,6 +20,9 @@ class Words:
         self._words: dict[str, str] = {}
         for word in words:
             self._words.setdefault(fold(word), word)
+        self._by_letters = {
+            ''.join(sorted(x)): y for x, y in self._words.items()
+        }
         self._pairs = {x: _pairs(x) for x in self._words}
 
     def nearest(self, text: str, likeness: float = _CLOSE) -> str | None:
@@ -28,6 +31,8 @@ class Words:
             return self._words[folded]
         if likeness == 1:
             return None
+        if swapped := self._by_letters.get(''.join(sorted(folded))):
+            return swapped
         pairs = _pairs(folded)
         shortlist = heapq.nsmallest(
             _SHORTLIST, self._pairs, key=lambda x: len(self._pairs[x] ^ pairs)

@@ -53,11 +53,9 @@ class Registry:
         if corrections.ANY_CAPABILITY in matches:
             # It stands for whatever nobody has defined.
             matches.remove(corrections.ANY_CAPABILITY)
-            name = key.removeprefix(_CAPABILITIES)
-            if not (
-                matches
-                or self._suggester.nearest_in(_CAPABILITIES, name, _SLIP)
-            ):
+            name = key.split(':')[1]
+            near = self._suggester.nearest_in(_CAPABILITIES, name, _SLIP)
+            if not matches and near in (None, name):
                 return corrections.ANY_CAPABILITY
         return min(matches, key=lambda x: self._ranks[x.name], default=None)
 

@@ -15,7 +15,7 @@ from oslo_utils import units
 from nova_plugin.extra_specs import nearest
 
 # Nova expands a range of CPUs in memory, so a vast one would hang it.
-MAX_CPU = 65535
+MAX_CPU = 4095
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,6 +64,11 @@ class Choice(Rule):
     def examine(self, value: str) -> Flaw | None:
         if value in self.values:
             return None
+        # What is most like "not required" is its opposite.
+        if re.match(
+            r'(no|not|non|un)(?![a-z])|un(?=req)|!', value.lower().strip()
+        ):
+            return self._is_not(value)
         return self._is_not(
             value, nearest.Words(self.values).nearest(value, 0.6)
         )
@@ -206,6 +211,12 @@ class PageSize(Rule):
                 self._meant(value),
                 fatal=False,
             )
+        if size.bit_count() > 1 or not 4 * units.Ki <= size <= 16 * units.Gi:
+            return Flaw(
+                f'{value!r} is {size // units.Ki} KiB, and no common host has '
+                f'such pages.',
+                fatal=False,
+            )
         return None
 
     def _meant(self, value: str) -> str | None:
@@ -226,7 +237,9 @@ class Aliases(Rule):
     def examine(self, value: str) -> Flaw | None:
         if all(map(self._is_request, value.split(','))):
             return None
-        items = value.replace('=', ':').split(',')
+        items = [
+            re.sub(r'(?<=\w)[ ;=]+(\d+)$', r':\1', x) for x in value.split(',')
+        ]
         counted = ','.join(
             x if ':' in x else f'{x.strip()}:1' for x in items if x.strip()
         )
@@ -246,9 +259,11 @@ class Aliases(Rule):
 @dataclasses.dataclass(frozen=True)
 class Labels(Rule):
     def examine(self, value: str) -> Flaw | None:
-        # Nova turns any other character into an underscore, in the flavor and
-        # on the host alike. It passes over an empty label.
-        return None if value.replace(',', '').strip() else self._is_not(value)
+        # Nova passes over an empty label, and would take "a;b" for one.
+        labels = list(filter(None, map(str.strip, value.split(','))))
+        if labels and not any(re.search(r'[:;\s]', x) for x in labels):
+            return None
+        return self._is_not(value)
 
     def describe(self) -> str:
         return 'a list of labels such as SMALL,LARGE'

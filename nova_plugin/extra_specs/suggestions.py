@@ -13,6 +13,14 @@ _NUMBER = re.compile(r'[0-9]+')
 _SEPARATORS = re.compile(r'[\W_]+')
 # A namespace has at most so many words.
 _WORDS = 4
+_LIKENESS = 0.8
+_SYNONYMS = {
+    'CPU': 'VCPU',
+    'DISK': 'DISK_GB',
+    'GPU': 'VGPU',
+    'MEMORY': 'MEMORY_MB',
+    'RAM': 'MEMORY_MB',
+}
 
 
 class Suggester:
@@ -31,6 +39,7 @@ class Suggester:
             elif colon:
                 names[space + colon] += []
         self._spaces = nearest.Words(x for x in names if x.endswith(':'))
+        self._listed = names
         self._names = {x: nearest.Words(y) for x, y in names.items()}
         self._keys = nearest.Words(
             space + name
@@ -51,12 +60,13 @@ class Suggester:
         yield self._keys.nearest(key, 1)
         for written, space, name in self._splits(key):
             yield from (written + x for x in self._respellings(space, name))
-        if whole := self._keys.nearest(key, 0.8):
+        if whole := self._keys.nearest(key, 0.85):
             yield from _renumbered(whole, key)
-        # The name may be right, and the namespace beyond repair.
+        # The name may be right, and the namespace cut short.
+        start, _, name = key.lower().partition(':')
         for space in self._names:
-            if ':' in key and space != 'capabilities:':
-                same = self.nearest_in(space, key.partition(':')[2], 1)
+            if start and name and space.startswith(f'{start}_'):
+                same = self.nearest_in(space, name, 1)
                 yield same and space + same
 
     def _splits(self, key: str) -> Iterator[tuple[str, str, str]]:
@@ -74,13 +84,27 @@ class Suggester:
                 yield found, found, key[gap.end() :]
 
     def _respellings(self, space: str, name: str) -> Iterator[str]:
-        shouted = _SEPARATORS.sub('_', name.strip()).upper()
-        yield from (name.strip(), shouted)
-        if shouted.startswith('CUSTOM'):
+        name = name.strip()
+        yield name
+        if space == 'capabilities:':
+            # Only the start of a path is known.
+            first, colon, path = name.partition(':')
+            if found := self._names[space].nearest(first):
+                yield found + colon + path
             return
-        if found := self._names[space].nearest(name):
+        in_placement = space in ('resources:', 'trait:')
+        shouted = _SEPARATORS.sub('_', name).upper()
+        if in_placement:
+            yield _SYNONYMS.get(shouted, shouted)
+            if shouted.startswith('CUSTOM'):
+                return
+            yield from (
+                x for x in self._listed[space] if x.endswith(f'_{shouted}')
+            )
+        if found := self._names[space].nearest(name, _LIKENESS):
             yield from _renumbered(found, name)
-        yield f'CUSTOM_{shouted}'
+        if in_placement:
+            yield f'CUSTOM_{shouted}'
 
 
 def _renumbered(guess: str, text: str) -> Iterator[str]:

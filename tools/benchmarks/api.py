@@ -28,7 +28,7 @@ _SPECS = {
     'hw_rng:allowed': 'true',
 }
 # Repeated to 255 characters, these are what makes a pattern backtrack.
-_UNITS = ('1', 'a', '1,', '1-', 'a:1 , ', '^1,', '0-65535,', ' ', 'a,', '1.')
+_UNITS = ('1', 'a', '1,', '1-', 'a:1 , ', '^1,', '0-4095,', ' ', 'a,', '1.')
 
 
 def _seconds(call: Callable[[], object]) -> float:

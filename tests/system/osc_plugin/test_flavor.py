@@ -120,6 +120,16 @@ class FlavorSetTest(unittest.TestCase):
         self.assertEqual((1, {'old': 'spec'}), (status, stored))
         self.assertIn("Did you mean 'shared'?", message)
 
+    def test_refused_description_keeps_the_old_specs(self):
+        result = flavor(
+            *('set', self.flavor.name, '--no-property', '--property=hw:pmu=1'),
+            *('--description=new', '--os-compute-api-version=2.54'),
+        )
+        stored = self.cloud.compute.fetch_flavor_extra_specs(self.flavor)
+        self.assertEqual(
+            (1, {'old': 'spec'}), (result.returncode, stored.extra_specs)
+        )
+
     def test_programs_can_tell_which_services_run_the_plugin(self):
         for proxy in (self.cloud.compute, self.cloud.baremetal):
             found = resources.Versions.discover(proxy)

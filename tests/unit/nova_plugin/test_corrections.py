@@ -118,7 +118,11 @@ class CorrectionsTest(unittest.TestCase):
 
     @hypothesis.given(made_of('A', '4GB', ',', ' ', '-'))
     def test_memory_labels(self, value):
-        self.assert_agree('hw:pmem', value, hardware.get_vpmems)
+        def works(it):
+            labels = hardware.get_vpmems(it)
+            return labels and not any(' ' in x for x in labels)
+
+        self.assert_agree('hw:pmem', value, works)
 
     @OFTEN
     @hypothesis.given(NUMBERS)

@@ -38,7 +38,8 @@ class RegistryTest(unittest.TestCase):
             ('capabilities:disk_label', 'gpt'),
             ('capabilities:rack', '<or> a <or> b'),
             ('os:secure_boot', 'optional'),
-            ('hw:mem_page_size', '1.5GB'),
+            ('capabilities:nic:speed', '25'),
+            ('capabilities:stats:gpu-model', 'a'),
             ('hw:numa_cpus.0', '0, 2 - 3'),
             ('hw:cpu_realtime_mask', '^0'),
             ('quota:cpu_limit', '-1'),
@@ -68,6 +69,9 @@ class RegistryTest(unittest.TestCase):
             ('hw:tpm_version', '2', '2.0'),
             ('pci_passthrough:alias', 'a,b:1', 'a:1,b:1'),
             ('pci_passthrough:alias', 'a=2', 'a:2'),
+            ('pci_passthrough:alias', 'a 2', 'a:2'),
+            ('hw:pmem', 'SMALL:2', None),
+            ('trait:CUSTOM_X', 'not required', None),
             ('resources:VCPU', '-1', None),
             ('scs:cpu-type', 'shared_core', 'shared-core'),
         ):
@@ -89,14 +93,18 @@ class RegistryTest(unittest.TestCase):
             'resources:A_B',
             'resources1:VCPU': 'resource1:VCPU Resources1:vcpu',
             'trait:CUSTOM_X': 'traits:CUSTOM_X',
-            'trait:HW_CPU_X86_AVX2': 'trait:HW_CPU_X86_AVX22',
+            'trait:HW_CPU_X86_AVX2': 'trait:HW_CPU_X86_AVX22 trait:avx2',
+            'trait1:CUSTOM_X': 'traits1:CUSTOM_X',
+            'resources:VCPU': 'resources:VPCU resources:cpu',
+            'resources:MEMORY_MB': 'resources:RAM',
+            'capabilities:cpu_info:arch': 'capabilities:cpu_inf:arch',
             'capabilities:hypervisor_type': 'capabilities:hypervisor_typ',
             'aggregate_instance_extra_specs:ssd': (
                 'aggregate_instance_extra_spec:ssd'
             ),
             'pci_passthrough:alias': 'pci:alias',
             'scs:name-v2': 'scs:name_v2',
-            None: 'colour catalog:description hw:numa_mempolicy',
+            None: 'colour catalog:alias hw:numa_mempolicy hw:cpu_model',
         }.items():
             for key in slips.split():
                 (finding,) = KNOWN.examine(key, '1')
@@ -113,6 +121,8 @@ class RegistryTest(unittest.TestCase):
         for key, value, fix in (
             ('cpu_arch', 'x86_64', "Use 'capabilities:cpu_arch'."),
             ('hw:mem_page_size', '1Gb', "Did you mean '1GB'?"),
+            ('hw:mem_page_size', '1.5GB', None),
+            ('hw:mem_page_size', '2', None),
         ):
             (finding,) = KNOWN.examine(key, value)
             self.assertEqual(fix, finding.fix)
@@ -181,6 +191,7 @@ class CombinationsTest(unittest.TestCase):
             'hw:mem_encryption=true hw:numa_nodes=1 trait:CUSTOM_A=required',
             'resources:VCPU=0 resources:MEMORY_MB=0 resources:CUSTOM_METAL=1',
             'resources1:VGPU=1 resources2:VGPU=1 group_policy=none',
+            'resources1:VGPU=1 resources2:VGPU=0',
         ):
             self.assertEqual([], self.examine(text))
 

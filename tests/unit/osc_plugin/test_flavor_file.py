@@ -35,7 +35,7 @@ SHAPES = {
               openstack.cloud.compute_flavor:
                 {name: small, ram: 1024, vcpus: 2, extra_specs: {INLINE}}
         """,
-    'by name': 'flavors: {small: {ram: 1024, vcpus: 2, properties: {INLINE}}}',
+    'keyed': 'flavors: {small: {ram: 1024.0, vcpus: 2, properties: {INLINE}}}',
     'arguments': """
         - {name: small, ram: 1024, vcpus: 2,
            properties: ['hw:numa_nodes=2', 'hw_rng:allowed=true']}
@@ -115,6 +115,22 @@ class FlavorFileTest(unittest.TestCase):
             ),
         )
 
+    def test_no_flavor_is_passed_over_for_its_name_or_its_neighbours(self):
+        found = read(
+            """
+            extra_specs: {a:b: shared}
+            gpu-node: {ram: 1, vcpus: 1, extra_specs: {a:b: node}}
+            shared_cpu: [{name: c, extra_specs: {a:b: listed}}]
+            flavors:
+              d: {ram: 1, vcpus: 1, group_policy: inline}
+              e: {a:b: labelled}
+            """
+        )
+        self.assertEqual(
+            ['shared', 'node', 'listed', 'inline', 'labelled'],
+            [y for x in found for y in x.extra_specs.values()],
+        )
+
     def test_what_cannot_be_read_is_refused_with_its_line(self):
         head = 'flavors:\n- name: a\n  extra_specs:\n'
         for text, message in {
@@ -133,8 +149,11 @@ class FlavorFileTest(unittest.TestCase):
             f'{head}    k: [1]': "line 4: 'k' has no text",
             f'{head}  properties: {{}}': 'line 2: this flavor has both',
             f'{head}  ram: 4G': "line 4: ram is '4G'",
-            f'{head}\tk: 1': 'line 4: this is not YAML or JSON',
+            f'{head}\tk: 1': 'line 4: this is not YAML .* has a tab',
             '[{"RAM": 1, "VCPUs": 1, "Is Public": true}]': 'with --long',
+            '{ram: 1, vcpus: 1, specs: {a:b: c}}': 'and not specs',
+            'flavors: {a: {extra_specs: {}}, b: "{{ b }}"}': 'is a template',
+            'defs: [{extra_specs: {}}, "{{ b }}"]': 'is a template',
             '&a {<<: *a}': 'merges itself',
             '\0\0\0\0\0\0\0\0': 'not YAML or JSON',
             '': 'no flavor was found',
