@@ -35,6 +35,10 @@ class Contract:
                 f'Outfitter off in this service.'
             )
 
+    def check_release(self) -> None:
+        """Check the version alone, which imports nothing of the service."""
+        dataclasses.replace(self, names={}).check()
+
     def problems(self) -> list[str]:
         try:
             installed = metadata.version(self.distribution)

@@ -3,8 +3,11 @@
 # This import chooses Nova's concurrency mode, so it has to be the first.
 from nova.cmd import compute  # isort: skip
 
+from collections.abc import Callable
 import importlib
+import pkgutil
 import sys
+from typing import Any
 
 from nova import service
 
@@ -25,11 +28,25 @@ def register_driver() -> None:
     sys.modules['nova.virt.outfitter'] = driver
 
 
+def make_manager(*args: Any, **kwargs: Any) -> Any:
+    """Import the manager as late as stock does.
+
+    The intervals of its periodic tasks are fixed when its module is imported,
+    which therefore has to wait until the configuration has been read.
+    """
+    _insist(upstream.COMPUTE.check)
+    register_driver()
+    return pkgutil.resolve_name(MANAGER)(*args, **kwargs)
+
+
 def main() -> None:
+    _insist(upstream.COMPUTE.check_release)
+    service.SERVICE_MANAGERS['nova-compute'] = f'{__name__}.make_manager'
+    compute.main()
+
+
+def _insist(check: Callable[[], None]) -> None:
     try:
-        upstream.COMPUTE.check()
+        check()
     except contract.UnsupportedService as exc:
         sys.exit(str(exc))
-    register_driver()
-    service.SERVICE_MANAGERS['nova-compute'] = MANAGER
-    compute.main()
