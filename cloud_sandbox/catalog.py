@@ -7,6 +7,7 @@ PASSWORD = 'sandbox'
 REGION = 'RegionOne'
 HOST = 'sandbox'
 PCI_HOST = 'sandbox-pci'
+METAL_HOST = 'sandbox-metal'
 KEYSTONE = 'http://127.0.0.1:5000/v3'
 REDFISH_PORT = 8000
 PUBLIC_CIDR = '203.0.113.0/24'

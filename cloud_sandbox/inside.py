@@ -33,11 +33,11 @@ def start() -> None:
     )
     # The hosts' agents call these as they start, and back off if they fail.
     cloud.start('placement', 'nova-conductor', 'neutron-rpc-server')
-    cloud.start('neutron-api', 'nova-api', 'glance')
+    cloud.start('neutron-api', 'nova-api', 'glance', 'ironic-api')
     cloud.wait()
     cloud.start_the_rest()
     cloud.wait()
-    process.run('nova-manage', 'cell_v2', 'discover_hosts')
+    process.run('nova-manage', 'cell_v2', 'discover_hosts', '--by-service')
 
 
 def _bootstrap_keystone() -> None:

@@ -134,5 +134,8 @@ PROBES: dict[str, Probe] = {
     'neutron-l3-agent': _agent_reports('neutron-l3-agent'),
     'nova-compute': _reports('compute', 'nova-compute', catalog.HOST),
     'nova-compute-pci': _reports('compute', 'nova-compute', catalog.PCI_HOST),
+    'nova-compute-metal': _reports(
+        'compute', 'nova-compute', catalog.METAL_HOST
+    ),
     'device-cleaner': _running,
 }

@@ -50,12 +50,12 @@ def resources(cloud: Any) -> None:
         os_command_line='console=ttyS0 quiet',
         **boot,
     )
-    _upload(cloud, 'metal', 'raw', _EMPTY_DISK)
+    metal = _upload(cloud, 'metal', 'raw', _EMPTY_DISK)
     flavor = cloud.compute.create_flavor(name='tiny', vcpus=1, ram=256, disk=1)
     public = _networks(cloud)
     for machine in catalog.MACHINES:
         _enroll(cloud, machine, boot)
-    _tell_tempest(tiny.id, flavor.id, public.id)
+    _tell_tempest(tiny.id, flavor.id, public.id, metal.id)
 
 
 def _upload(
@@ -131,6 +131,7 @@ def _enroll(
         name=machine.name,
         id=machine.uuid,
         driver='redfish',
+        raid_interface='agent',
         resource_class='baremetal',
         provision_state='enroll',
         properties={'cpu_arch': 'x86_64'},
@@ -147,11 +148,14 @@ def _enroll(
         ironic.set_node_provision_state(node, verb, wait=True, timeout=60)
 
 
-def _tell_tempest(image_id: str, flavor_id: str, network_id: str) -> None:
+def _tell_tempest(
+    image_id: str, flavor_id: str, network_id: str, metal_id: str
+) -> None:
     """Add the ids that only exist now to tempest's configuration."""
     conf = configparser.RawConfigParser()
     conf.read(_TEMPEST_CONF)
     conf['compute'].update(image_ref=image_id, flavor_ref=flavor_id)
     conf['network'].update(public_network_id=network_id)
+    conf['outfitter'].update(baremetal_image=metal_id)
     with _TEMPEST_CONF.open('w') as file:
         conf.write(file)

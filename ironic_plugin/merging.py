@@ -1,29 +1,18 @@
 """Merging the driver's, the templates' and the user's deploy steps."""
 
-from collections.abc import Iterator, Mapping, Sequence
-import dataclasses
+import collections
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 import itertools
 from typing import Any
 
-# As Ironic has it: interface, step, priority and, optionally, args.
-Step = Mapping[str, Any]
+from ironic_plugin import raid
+from ironic_plugin import steps
+from ironic_plugin.steps import name_of
+from ironic_plugin.steps import Step
+from ironic_plugin.steps import Template
 
-_CORE_STEPS = frozenset(
-    {
-        'deploy.deploy',
-        'deploy.write_image',
-        'deploy.prepare_instance_boot',
-        'deploy.tear_down_agent',
-        'deploy.switch_to_tenant_network',
-        'deploy.boot_instance',
-    }
-)
-
-
-@dataclasses.dataclass(frozen=True)
-class Template:
-    name: str
-    steps: Sequence[Step]
+_BIOS = 'bios.apply_configuration'
+_BIOS_RESET = 'bios.factory_reset'
 
 
 def merge(
@@ -41,62 +30,95 @@ def merge(
     requested = [*user_steps]
     for template in _in_effect(templates, user_steps):
         requested.extend(template.steps)
-    replaced = set(map(_name, requested))
-    steps = [x for x in driver_steps if _name(x) not in replaced] + requested
+    replaced = set(map(name_of, requested))
+    found = [x for x in driver_steps if name_of(x) not in replaced]
+    for step in requested:
+        # Templates that agree on a core step do not run it once each.
+        if not (
+            name_of(step) in steps.CORE
+            and name_of(step) in map(name_of, found)
+        ):
+            found.append(step)
     return sorted(
-        (step for step in steps if step['priority'] > 0),
+        (step for step in found if step['priority'] > 0),
         key=lambda x: (-x['priority'], -interface_ranks[x['interface']]),
     )
 
 
+def resume(
+    begun: Sequence[Step],
+    plan: Sequence[Step],
+    key: Callable[[Step], Hashable],
+) -> list[Step]:
+    """Return a new plan that starts with the steps that have been begun.
+
+    Ironic counts its way through the list, so a step that came in ahead of
+    them would be skipped, and would have the last of them run again.
+    """
+    done = collections.Counter(map(key, begun))
+    left = []
+    for step in plan:
+        done[key(step)] -= 1
+        if done[key(step)] < 0:
+            left.append(step)
+    return [*begun, *left]
+
+
 def contradictions(
-    templates: Sequence[Template], user_steps: Sequence[Step]
+    templates: Sequence[Template],
+    user_steps: Sequence[Step],
+    raid_deletes_by_default: bool = False,
 ) -> list[str]:
     """Describe each way in which one template would undo another."""
     pairs = itertools.combinations(_in_effect(templates, user_steps), 2)
     found = (
         f'{first.name} and {second.name} {problem}'
         for first, second in pairs
-        for one, other in itertools.product(first.steps, second.steps)
-        for problem in _clashes(one, other)
+        for pair in itertools.product(first.steps, second.steps)
+        for problem in _clashes(pair, raid_deletes_by_default)
     )
     return list(dict.fromkeys(found))
-
-
-def _name(step: Step) -> str:
-    return f'{step["interface"]}.{step["step"]}'
 
 
 def _in_effect(
     templates: Sequence[Template], user_steps: Sequence[Step]
 ) -> list[Template]:
-    replaced = set(map(_name, user_steps))
+    replaced = set(map(name_of, user_steps))
     return [
-        Template(t.name, [x for x in t.steps if _name(x) not in replaced])
+        Template(t.name, [x for x in t.steps if name_of(x) not in replaced])
         for t in sorted(templates, key=lambda template: template.name)
     ]
 
 
-def _clashes(one: Step, other: Step) -> Iterator[str]:
-    if _name(one) != _name(other):
-        return
-    if not (one['priority'] and other['priority']):
-        if one['priority'] or other['priority']:
-            yield f'disagree on whether {_name(one)} runs'
-    elif _name(one) == 'bios.apply_configuration':
-        first, second = _bios_settings(one), _bios_settings(other)
-        for name in sorted(first.keys() & second.keys()):
+def _clashes(pair: Sequence[Step], deletes_by_default: bool) -> Iterator[str]:
+    early, late = sorted(pair, key=lambda x: -x['priority'])
+    name, is_same = name_of(early), name_of(early) == name_of(late)
+    if not late['priority']:
+        if is_same and early['priority']:
+            yield f'disagree on whether {name} runs'
+    elif name == _BIOS and is_same:
+        first, second = _bios_settings(early), _bios_settings(late)
+        for setting in sorted(first.keys() & second.keys()):
             # Ironic converts each value to its setting's type: 1 is "1".
-            if str(first[name]) != str(second[name]):
-                yield f'give BIOS setting {name} different values'
-    elif _name(one) in _CORE_STEPS or one['interface'] == 'raid':
-        # A second RAID layout may delete the first.
-        yield f'both run {_name(one)}, which can run only once'
+            if str(first[setting]) != str(second[setting]):
+                yield f'give BIOS setting {setting} different values'
+    elif name == _BIOS and name_of(late) == _BIOS_RESET:
+        yield 'set BIOS values and then reset them'
+    elif raid.makes_root(early) and raid.makes_root(late):
+        yield 'each have a RAID layout for the root volume'
+    elif name == raid.APPLY and raid.deletes(late, deletes_by_default):
+        yield 'make a RAID layout and then delete it'
+    elif (
+        is_same
+        and name in steps.CORE
+        and steps.args_of(early) != steps.args_of(late)
+    ):
+        yield f'give {name}, which runs once, different arguments'
 
 
 def _bios_settings(step: Step) -> dict[str, Any]:
     # A malformed list is left to the BIOS interface, which refuses it.
-    settings = (step.get('args') or {}).get('settings')
+    settings = steps.args_of(step).get('settings')
     return {
         str(setting.get('name')): setting.get('value')
         for setting in (settings if isinstance(settings, list) else ())

@@ -2,15 +2,33 @@
 
 from outfitter import upstream
 
+_V1 = 'ironic.api.controllers.v1'
 _STEPS = 'ironic.conductor.steps'
+_DEPLOYMENTS = 'ironic.conductor.deployments'
+_DATABASE = {
+    'ironic.db.sqlalchemy.api:_session_for_read': '',
+    'ironic.db.sqlalchemy.api:_session_for_write': '',
+}
 
 API = upstream.Contract(
     'ironic',
     39,
     {
-        'ironic.api.controllers.v1:Controller': None,
-        'ironic.api.controllers.v1.utils:check_policy': 'policy_name',
+        **_DATABASE,
+        f'{_V1}:Controller._subcontroller_map': None,
+        f'{_V1}.deploy_template:DeployTemplatesController._route': None,
+        f'{_V1}.deploy_template:TEMPLATE_SCHEMA': None,
+        f'{_V1}.node:NodesController.states': None,
+        f'{_V1}.node:NodeStatesController._do_provision_action': (
+            'self rpc_node target configdrive clean_steps deploy_steps '
+            'rescue_password disable_ramdisk service_steps'
+        ),
+        f'{_V1}.node:_check_deploy_steps': 'deploy_steps',
+        f'{_V1}.utils:check_policy': 'policy_name',
         'ironic.api.method:expose': 'status_code',
+        'ironic.conductor.rpcapi:ConductorAPI._prepare_call': (
+            'self topic version'
+        ),
     },
 )
 
@@ -18,20 +36,20 @@ CONDUCTOR = upstream.Contract(
     'ironic',
     39,
     {
-        f'{_STEPS}:DEPLOYING_INTERFACE_PRIORITY': None,
-        f'{_STEPS}:_get_all_deployment_steps': 'task skip_missing',
-        f'{_STEPS}:_get_deployment_steps': 'task enabled sort',
-        f'{_STEPS}:_get_deployment_templates': 'task',
-        f'{_STEPS}:_get_steps_from_deployment_templates': 'task templates',
-        f'{_STEPS}:_get_validated_user_deploy_steps': (
-            'task deploy_steps skip_missing'
+        **_DATABASE,
+        f'{_DEPLOYMENTS}:start_deploy': (
+            'task manager configdrive event deploy_steps'
         ),
-        f'{_STEPS}:_validate_user_steps': (
-            'task user_steps driver_steps step_type error_prefix '
-            'skip_missing disable_ramdisk'
+        f'{_DEPLOYMENTS}:validate_deploy_steps': 'task',
+        f'{_STEPS}:DEPLOYING_INTERFACE_PRIORITY': None,
+        f'{_STEPS}:set_node_deployment_steps': (
+            'task reset_current skip_missing'
         ),
         f'{_STEPS}:validate_user_deploy_steps_and_templates': (
             'task deploy_steps skip_missing'
         ),
+        'ironic.conductor.utils:wipe_deploy_internal_info': 'task',
+        'ironic.drivers.modules.autodetect:AutodetectDeploy'
+        '._create_switchable_interface': 'self task',
     },
 )

@@ -3,7 +3,6 @@
 import argparse
 from collections.abc import Iterable, Iterator, Sequence
 import sys
-import time
 from typing import Any
 
 from openstack import exceptions as sdk_exceptions
@@ -17,8 +16,6 @@ from osc_plugin.flavor_file import Flavor
 
 _COLUMNS = ('Flavor', 'Key', 'Severity', 'Problem', 'Fix')
 _SIZES = ('vcpus', 'ram', 'disk', 'ephemeral', 'swap')
-# The seconds between two reports of progress.
-_QUIET = 2
 # The API's limits on one flavor.
 _MAX_SPECS = 256
 _MAX_LENGTH = 255
@@ -79,22 +76,14 @@ class ValidateFlavor(common.Lister):
             rows = [
                 (flavor.name, x.key, x.severity, x.problem, x.fix)
                 for flavor, findings in zip(
-                    self._counting(flavors), results, strict=True
+                    common.counting(self.app, flavors, 'flavors'),
+                    results,
+                    strict=True,
                 )
                 for x in findings
             ]
         self._has_errors = any(x[2] == 'error' for x in rows)
         return _COLUMNS, rows
-
-    def _counting(self, flavors: Sequence[Flavor]) -> Iterator[Flavor]:
-        last = time.monotonic()
-        for done, flavor in enumerate(flavors):
-            if time.monotonic() - last > _QUIET:
-                last = time.monotonic()
-                self.app.stderr.write(
-                    f'Checked {done} of {len(flavors)} flavors\n'
-                )
-            yield flavor
 
 
 def _read(name: str) -> list[Flavor]:

@@ -4,20 +4,40 @@ import argparse
 from collections.abc import Iterable, Iterator, Sequence
 import contextlib
 import re
-from typing import Any
+import time
+from typing import Any, TypeVar
 
 from cliff import columns
+from cliff import hooks
 from openstack import exceptions as sdk_exceptions
 from osc_lib import exceptions
 from osc_lib.command import command
 
 from osc_plugin import resources
 
+_Item = TypeVar('_Item')
+
+# The seconds between two reports of progress.
+_QUIET = 2
 _FORMULA = re.compile(r'\s*[=+@-]')
 
 
 def compute(app: Any) -> Any:
     return app.client_manager.compute
+
+
+def baremetal(app: Any) -> Any:
+    return app.client_manager.sdk_connection.baremetal
+
+
+def counting(app: Any, items: Sequence[_Item], noun: str) -> Iterator[_Item]:
+    """Yield items, and report progress if they take long."""
+    last = time.monotonic()
+    for done, item in enumerate(items):
+        if time.monotonic() - last > _QUIET:
+            last = time.monotonic()
+            app.stderr.write(f'{done} of {len(items)} {noun} done\n')
+        yield item
 
 
 def printable(text: str) -> str:
@@ -56,19 +76,41 @@ class Lister(command.Lister):
         return super().produce_output(parsed_args, column_names, rows)
 
 
+class Hook(hooks.CommandHook):
+    """An addition to a stock command, which by default adds nothing."""
+
+    def get_parser(
+        self, parser: argparse.ArgumentParser
+    ) -> argparse.ArgumentParser:
+        return parser
+
+    def get_epilog(self) -> None:
+        return None
+
+    def before(self, parsed_args: argparse.Namespace) -> argparse.Namespace:
+        return parsed_args
+
+    def after(self, parsed_args: argparse.Namespace, return_code: Any) -> Any:
+        return return_code
+
+
+def require(proxy: Any, version: str) -> None:
+    found = resources.Versions.discover(proxy)
+    if not (found and found.offers(version)):
+        raise exceptions.CommandError(
+            f"This needs Outfitter API {version}, which this cloud's "
+            f'{proxy.service_type} API does not offer.'
+        )
+
+
 @contextlib.contextmanager
 def explained(proxy: Any, version: str) -> Iterator[None]:
     """Turn a refusal, or a cloud without this API version, into one line."""
     try:
         yield
     except sdk_exceptions.HttpException as exc:
-        if exc.status_code == 406 or (
-            exc.status_code == 404 and not resources.Versions.discover(proxy)
-        ):
-            raise exceptions.CommandError(
-                f"This needs Outfitter API {version}, which this cloud's "
-                f'compute API does not offer.'
-            ) from exc
+        if exc.status_code in (404, 406):
+            require(proxy, version)
         if exc.status_code in (400, 403, 404, 409) and exc.details:
             raise exceptions.CommandError(exc.details) from exc
         raise

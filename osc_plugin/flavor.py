@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import logging
 from typing import Any
 
-from cliff import hooks
 from openstack import exceptions as sdk_exceptions
 from osc_lib import exceptions
 from osc_lib.cli import format_columns
@@ -18,7 +17,7 @@ LOG = logging.getLogger(__name__)
 _SIZES = ('vcpus', 'ram', 'disk', 'ephemeral', 'swap')
 
 
-class _Validation(hooks.CommandHook):
+class _Validation(common.Hook):
     """Takes the properties from stock's command, which could give no mode."""
 
     def get_parser(
@@ -35,12 +34,6 @@ class _Validation(hooks.CommandHook):
             ),
         )
         return parser
-
-    def get_epilog(self) -> None:
-        return None
-
-    def after(self, parsed_args: argparse.Namespace, return_code: Any) -> Any:
-        return return_code
 
     @property
     def _compute(self) -> Any:

@@ -12,7 +12,7 @@ STANDARD_HEADER = 'OpenStack-API-Version'
 
 Version = microversion_parse.Version
 MINIMUM = Version(1, 0)
-MAXIMUM = Version(1, 3)
+MAXIMUM = Version(1, 4)
 
 
 class VersionError(Exception):

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from tempest import config
+from tempest.lib.common import rest_client
 from tempest.lib.services.compute import base_compute_client
 
 CONF = config.CONF
@@ -87,3 +88,29 @@ class ExtraSpecsClient(_Client):
         )
         self.expected_success(200, response.status)
         return json.loads(body)['flavors'][0]['findings']
+
+
+class BaremetalClient(rest_client.RestClient):
+    def __init__(self, manager: Any) -> None:
+        super().__init__(
+            manager.auth_provider,
+            'baremetal',
+            CONF.identity.region,
+            **config.service_client_config(),
+        )
+
+    def call(
+        self, method: str, path: str, body: object = None, status: int = 200
+    ) -> Any:
+        response, text = self.request(
+            method,
+            f'v1/{path}',
+            headers={
+                **self.get_headers(),
+                'OpenStack-API-Version': 'baremetal 1.55',
+                'X-Outfitter-API-Version': '1.4',
+            },
+            body=None if body is None else json.dumps(body),
+        )
+        self.expected_success(status, response.status)
+        return json.loads(text) if text else None

@@ -8,6 +8,11 @@ GROUP = cfg.OptGroup(
 
 OPTIONS = [
     cfg.BoolOpt(
+        'deploy_templates',
+        default=False,
+        help="Ironic's API and conductors run Outfitter.",
+    ),
+    cfg.BoolOpt(
         'device_tags',
         default=False,
         help="Nova's API and compute hosts run Outfitter, with unique tags.",
@@ -32,6 +37,19 @@ OPTIONS = [
 SETTINGS_GROUP = cfg.OptGroup('outfitter', title="Outfitter's tests")
 
 SETTINGS = [
+    cfg.StrOpt(
+        'baremetal_node',
+        help=(
+            'The UUID of an available node that Nova manages, with BIOS and '
+            'RAID interfaces. The test deploys it, and destroys its data.'
+        ),
+    ),
+    cfg.StrOpt('baremetal_image', help='The ID of an image for that node.'),
+    cfg.StrOpt(
+        'vmx_setting',
+        default='ProcVirtualization',
+        help="A setting of the node's BIOS that is Enabled or Disabled.",
+    ),
     cfg.StrOpt(
         'one_time_use_alias',
         help=(

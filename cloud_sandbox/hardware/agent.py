@@ -1,5 +1,6 @@
 """A stand-in for ironic-python-agent, which logs steps and writes no disk."""
 
+import dataclasses
 import logging
 import threading
 from typing import Any
@@ -13,11 +14,41 @@ LOG = logging.getLogger(__name__)
 _IRONIC = catalog.ENDPOINTS['baremetal'].url
 _HEADERS = {'OpenStack-API-Version': 'baremetal 1.68'}
 _BEAT_INTERVAL = 1
+
+
+def _step(name: str, priority: int, *arguments: str) -> dict[str, Any]:
+    interface, step = name.split('.')
+    return {
+        'interface': interface,
+        'step': step,
+        'priority': priority,
+        'argsinfo': {x: {'description': x} for x in arguments},
+    }
+
+
+@dataclasses.dataclass
+class Console:
+    """What outlasts a machine's agents."""
+
+    #: The steps that they have run.
+    steps: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    #: While this is set, a booting agent does not get as far as Ironic.
+    is_slow: bool = False
+
+
 _RESULTS: dict[str, dict[str, Any]] = {
     'get_deploy_steps': {
         'deploy_steps': {
             'StandIn': [
-                {'interface': 'deploy', 'step': 'write_image', 'priority': 0}
+                _step('deploy.write_image', 0),
+                _step('deploy.check_disks', 95),
+                _step('deploy.inject_files', 0, 'files'),
+                _step(
+                    'raid.apply_configuration',
+                    0,
+                    'raid_config',
+                    'delete_existing',
+                ),
             ]
         },
         'hardware_manager_version': {'StandIn': '1.0'},
@@ -31,7 +62,8 @@ _RESULTS: dict[str, dict[str, Any]] = {
 class Agent:
     """The ramdisk of one machine, from its boot until it loses power."""
 
-    def __init__(self, machine: catalog.Machine) -> None:
+    def __init__(self, machine: catalog.Machine, console: Console) -> None:
+        self._console = console
         self.commands: list[dict[str, Any]] = []
         self._machine = machine
         self._halted = threading.Event()
@@ -47,7 +79,9 @@ class Agent:
         result = _RESULTS.get(name)
         if name == 'execute_deploy_step':
             step = params['step']
-            result = {'deploy_step': step}
+            layout = (step.get('args') or {}).get('raid_config')
+            result = {'deploy_step': step, 'deploy_result': layout}
+            self._console.steps.append(step)
             LOG.info(
                 '%s ran %s.%s',
                 self._machine.name,
@@ -73,7 +107,7 @@ class Agent:
             try:
                 if self._token:
                     self._heartbeat()
-                else:
+                elif not self._console.is_slow:
                     self._look_up()
             except requests.RequestException as exc:
                 LOG.info('%s will retry: %s', self._machine.name, exc)

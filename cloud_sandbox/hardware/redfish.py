@@ -1,5 +1,6 @@
 """Redfish machines on sushy-tools, each able to boot the stand-in agent."""
 
+import dataclasses
 import logging
 from typing import Any
 
@@ -34,6 +35,7 @@ class Machines(fakedriver.FakeDriver):
     def __init__(self) -> None:
         super().__init__()
         self.agents: dict[str, agent.Agent] = {}
+        self.consoles = {x.uuid: agent.Console() for x in catalog.MACHINES}
 
     def set_power_state(self, identity: str, state: str) -> None:
         if state not in _POWER_STATES:
@@ -46,7 +48,9 @@ class Machines(fakedriver.FakeDriver):
         self._update(identity, power_state=power)
         if power == 'On' and self.get_boot_device(identity) == 'Pxe':
             (machine,) = (x for x in catalog.MACHINES if x.uuid == identity)
-            self.agents[identity] = agent.Agent(machine)
+            self.agents[identity] = agent.Agent(
+                machine, self.consoles[identity]
+            )
 
     def get_bios(self, identity: str) -> dict[str, Any]:
         return {**_FACTORY_BIOS, **self._get(identity).get('bios', {})}
@@ -67,6 +71,14 @@ def _commands(uuid: str) -> Any:
         return {'commands': ramdisk.commands}
     body = flask.request.get_json(force=True)
     return ramdisk.execute(body['name'], body['params'])
+
+
+@emulator.app.route('/agents/<uuid>/console', methods=['GET', 'PATCH'])
+def _console(uuid: str) -> Any:
+    console = emulator.app.systems.consoles[uuid]
+    if flask.request.method == 'PATCH':
+        vars(console).update(flask.request.get_json())
+    return dataclasses.asdict(console)
 
 
 def main() -> None:

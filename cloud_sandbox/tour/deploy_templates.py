@@ -51,7 +51,11 @@ def chapter(tour: stage.Stage) -> None:
         f'{_NODE} set {node} --instance-info image_source={image} '
         f"--instance-info traits='{requested}'"
     )
+    plan = f'openstack baremetal deploy plan show {node} -c Step -c Source'
+    shown = tour.run(plan)
+    tour.check(all(x in shown for x in _TEMPLATES), 'the plan has both')
     tour.run(f'{_NODE} deploy {node} --wait')
+    tour.run(f'{plan} -c Status --last')
     state = tour.run(f'{_NODE} show {node} -f value -c provision_state')
     tour.check(state.strip() == 'active', 'the node is deployed')
     tour.say('The emulated BMC, after it:')

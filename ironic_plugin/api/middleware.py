@@ -3,11 +3,15 @@
 from typing import TypeVar
 
 from ironic.api.controllers import v1
-import pecan
+from ironic.objects import base
 
 from ironic_plugin import upstream
+from ironic_plugin.api import plans
 from ironic_plugin.api import policies
+from ironic_plugin.api import provisioning
+from ironic_plugin.api import templates
 from ironic_plugin.api import versions
+from ironic_plugin.db import schema
 
 _Application = TypeVar('_Application')
 
@@ -18,7 +22,18 @@ def mount(application: _Application) -> _Application:
     Middleware runs outside authentication, so it must answer nothing itself.
     """
     upstream.API.check()
+    # An API that has no database leaves this check to its conductors.
+    if base.IronicObject.indirection_api is None:
+        schema.check()
     policies.register()
-    if not hasattr(v1.Controller, 'outfitter'):
-        pecan.route(v1.Controller, 'outfitter', versions.VersionsController())
+    controllers = v1.Controller._subcontroller_map
+    controllers['nodes'].states = provisioning.NodeStatesController()
+    controllers.update(
+        {
+            'deploy-plans': plans.PlansController(),
+            'outfitter': versions.VersionsController(),
+            templates.PATH: templates.TemplatesController(),
+            templates.STOCK_PATH: templates.StockTemplatesController(),
+        }
+    )
     return application

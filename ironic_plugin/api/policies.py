@@ -4,6 +4,7 @@ from ironic.common import policy as ironic_policy
 from oslo_policy import policy
 
 SHOW_VERSIONS = 'outfitter:versions:show'
+SHOW_PLAN = 'outfitter:deploy-plans:show'
 
 _RULES = [
     policy.DocumentedRuleDefault(
@@ -11,6 +12,14 @@ _RULES = [
         check_str=ironic_policy.API_READER,
         description="Show the range of Outfitter's API versions.",
         operations=[{'method': 'GET', 'path': '/v1/outfitter'}],
+        scope_types=['system', 'project'],
+    ),
+    policy.DocumentedRuleDefault(
+        name=SHOW_PLAN,
+        # A plan shows what is in the templates.
+        check_str='rule:baremetal:deploy_template:get',
+        description='Show the steps that a node would run, or last ran.',
+        operations=[{'method': 'GET', 'path': '/v1/deploy-plans/{node}'}],
         scope_types=['system', 'project'],
     ),
 ]

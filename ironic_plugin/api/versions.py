@@ -12,14 +12,23 @@ from ironic_plugin.api import policies
 from outfitter import microversion
 
 
-def negotiate() -> None:
-    """Refuse a version that cannot be served, and echo one that can."""
+def negotiate(since: microversion.Version | None = None) -> None:
+    """Refuse a version that cannot be served, and echo the one that is.
+
+    :param since: The version that brought the route. A request that asks for
+        none gets the first.
+    """
     try:
         version = microversion.requested(api.request.headers)
     except microversion.VersionError as exc:
         raise exception.IronicException(str(exc), code=exc.status) from exc
-    if version:
-        microversion.echo(version, api.response.headers)
+    version = version or microversion.MINIMUM
+    if since and version < since:
+        raise exception.NotFound(
+            f'This route needs Outfitter API {since}. Send '
+            f'"{microversion.HEADER}: {since}".'
+        )
+    microversion.echo(version, api.response.headers)
 
 
 class VersionsController(rest.RestController):

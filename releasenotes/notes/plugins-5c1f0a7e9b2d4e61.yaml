@@ -20,6 +20,9 @@ features:
     gives out a dirty one. ``outfitter-device-cleaner`` erases and returns them.
     Outfitter API 1.2 and ``openstack otu device`` show and manage them.
   - |
-    Ironic's conductor combines deploy templates that use the same step.
+    Ironic has ``/v1/deploy-templates``, with repeated steps and aliases. Its
+    conductor merges and validates templates, and fixes them as a deploy starts.
+    Outfitter API 1.4 and ``openstack baremetal deploy plan show`` give the plan.
+    Run ``outfitter-ironic-dbsync upgrade`` first.
   - |
     ``outfitter-sandbox`` runs a real, disposable cloud with all of these on.

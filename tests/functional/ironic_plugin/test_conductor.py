@@ -1,112 +1,205 @@
-"""Ironic's conductor and database, with its fake hardware type."""
+from unittest import mock
 
-import uuid
-
-from ironic import objects
-from ironic.common import exception
 from ironic.common import states
-from ironic.conductor import steps
-from ironic.drivers import base
+from ironic.conductor import deployments
+from ironic.conductor import task_manager
+from ironic.drivers.modules import agent
 from ironic.drivers.modules import fake
-from ironic.tests.unit.conductor import mgr_utils
-from ironic.tests.unit.db import base as db_base
-from ironic.tests.unit.objects import utils
-from oslo_messaging.rpc import dispatcher
 
 from ironic_plugin import upstream
+from tests.functional.ironic_plugin import base
+from tests.steps import bios
+from tests.steps import names
+from tests.steps import step
+
+STOCK_PATH = '/deploy_templates'
 
 
-class DeployableBIOS(fake.FakeBIOS):
-    """Real BIOS interfaces offer this as a deploy step; the fake does not."""
-
-    @base.deploy_step(priority=0, argsinfo={'settings': {'description': ''}})
-    def apply_configuration(self, task, settings):
-        objects.BIOSSettingList.create(task.context, task.node.id, settings)
-
-
-class DeployTestCase(mgr_utils.ServiceSetUpMixin, db_base.DbTestCase):
-    VENDOR_INTERFACES = ['fake', 'no-vendor', 'outfitter']
-
+class ConductorTestCase(base.IronicTestCase):
     def setUp(self):
         super().setUp()
-        # Undo the hook afterwards, as it is installed for good.
-        for name in (
-            '_get_all_deployment_steps',
-            'validate_user_deploy_steps_and_templates',
-        ):
-            self.patch(steps, name, getattr(steps, name))
-        self.config(enabled_vendor_interfaces=self.VENDOR_INTERFACES)
-        self.patch(fake, 'FakeBIOS', DeployableBIOS)
-        self._start_service()
+        self.start_conductor()
 
-    def deploy(self, **templates):
-        """Deploy with these BIOS values, and return what the node has."""
-        for number, (name, values) in enumerate(templates.items()):
-            settings = [{'name': x, 'value': y} for x, y in values.items()]
-            step = {
-                'interface': 'bios',
-                'step': 'apply_configuration',
-                'priority': 110 + number,
-                'args': {'settings': settings},
-            }
-            objects.DeployTemplate(
-                self.context, uuid=str(uuid.uuid4()), name=name, steps=[step]
-            ).create()
-        self.node = utils.create_test_node(
-            self.context,
-            driver='fake-hardware',
-            provision_state=states.AVAILABLE,
-            instance_info={'traits': list(templates)},
-        )
-        objects.TraitList.create(self.context, self.node.id, list(templates))
-        self.service.do_node_deploy(self.context, self.node.uuid)
-        self.node.refresh()
-        self.assertEqual(
-            states.ACTIVE, self.node.provision_state, self.node.last_error
-        )
-        found = objects.BIOSSettingList.get_by_node_id(
-            self.context, self.node.id
-        )
-        return {setting.name: setting.value for setting in found}
+    def two_templates(self, first, second):
+        self.create('CUSTOM_A', first, path=STOCK_PATH)
+        self.create('CUSTOM_B', second, path=STOCK_PATH)
+        self.enroll(['CUSTOM_A', 'CUSTOM_B'])
 
-    def refusal(self, **templates):
-        error = self.assertRaises(
-            dispatcher.ExpectedException, self.deploy, **templates
-        ).exc_info[1]
-        self.assertIsInstance(error, exception.InstanceDeployFailure)
-        self.node.refresh()
-        self.assertEqual(states.AVAILABLE, self.node.provision_state)
-        return str(error)
+    def validation(self):
+        return self.call('get', f'/nodes/{self.node.uuid}/validate').json[
+            'deploy'
+        ]
+
+    def plan(self, query='', status=200):
+        return self.call(
+            'get', f'/deploy-plans/{self.node.uuid}{query}', status=status
+        ).json
 
 
-class StockTest(DeployTestCase):
-    VENDOR_INTERFACES = ['fake', 'no-vendor']
+class StockTest(ConductorTestCase):
+    PLUGINS = False
 
     def test_installed_but_not_enabled_two_bios_templates_are_refused(self):
-        self.assertIn(
-            'Duplicate', self.refusal(CUSTOM_A={'a': '1'}, CUSTOM_B={'b': '2'})
-        )
+        self.two_templates(bios(a='1'), bios(b='2'))
+        self.assertIn('Duplicate', self.deploy(400))
+
+    def test_stock_passes_a_node_that_cannot_run_its_template(self):
+        self.create('CUSTOM_A', bios(a='1'), path=STOCK_PATH)
+        self.enroll(['CUSTOM_A'], bios_interface='no-bios')
+        self.assertTrue(self.validation()['result'])
 
     def test_ironic_has_every_private_name_that_we_use(self):
         self.assertEqual([], upstream.CONDUCTOR.problems())
         self.assertEqual([], upstream.API.problems())
 
 
-class MergingTest(DeployTestCase):
-    def test_two_templates_both_set_their_bios_values(self):
+class MergingTest(ConductorTestCase):
+    def test_two_templates_both_set_their_bios_values_as_was_shown(self):
+        self.two_templates(bios(a='1'), bios(Password='hunter2'))
+        shown = self.plan()
+        self.plan('?last=true', 404)
+
+        self.deploy()
+
+        self.assertEqual({'a': '1', 'Password': 'hunter2'}, self.bios())
+        last = self.plan('?last=true')
         self.assertEqual(
-            {'a': '1', 'b': '2'},
-            self.deploy(CUSTOM_A={'a': '1'}, CUSTOM_B={'b': '2'}),
+            ('succeeded', ['CUSTOM_A', 'CUSTOM_B']),
+            (last['result'], last['templates']),
         )
+        self.assertEqual(
+            [{**x, 'status': 'done'} for x in shown['steps']], last['steps']
+        )
+        self.assertNotIn(
+            'hunter2', str([shown, last, self.node.driver_internal_info])
+        )
+        self.assertNotIn('outfitter_deploy', self.node.driver_internal_info)
+
+    def test_users_steps_repeat_and_replace_the_templates(self):
+        self.two_templates(bios(a='1'), bios(a='2'))
+        self.deploy(deploy_steps=[bios('90', x='1'), bios(80, y='2')])
+        self.assertEqual({'x': '1', 'y': '2'}, self.bios())
 
     def test_contradiction_is_refused_before_the_deploy_starts(self):
+        self.two_templates(bios(a='1'), bios(a='2'))
+        said = 'CUSTOM_A and CUSTOM_B give BIOS setting a different values'
+        self.assertIn(said, self.plan()['problems'][0])
+        self.assertIn(said, self.validation()['reason'])
+        self.assertIn(said, self.deploy(400))
+        self.assertEqual([], self.plan('?traits=CUSTOM_A')['problems'])
         self.assertIn(
-            'CUSTOM_A and CUSTOM_B give BIOS setting a different values',
-            self.refusal(CUSTOM_A={'a': '1'}, CUSTOM_B={'a': '2'}),
+            'does not have', self.plan('?traits=CUSTOM_C')['problems'][0]
         )
 
-    def test_stocks_rules_apply_while_ironic_is_pinned(self):
-        self.config(pin_release_version='2026.1')
-        self.assertIn(
-            'Duplicate', self.refusal(CUSTOM_A={'a': '1'}, CUSTOM_B={'b': '2'})
+    def test_failed_step_is_named_in_the_last_plan(self):
+        self.two_templates(
+            bios(120, a='1'), step('bios.apply_configuration', 110)
         )
+        path = f'/nodes/{self.node.uuid}/states/provision'
+        self.call('put', path, {'target': 'active'}, 202)
+
+        last = self.plan('?last=true')
+        self.assertEqual(
+            ['done', 'failed', 'not run'], [x['status'] for x in last['steps']]
+        )
+        self.assertIn('bios.apply_configuration failed', last['error'])
+
+    def test_unrequested_templates_are_validated_singly(self):
+        self.create('CUSTOM_ON', bios(a='1'))
+        self.create('CUSTOM_OFF', bios(a='2'))
+        self.enroll([], ['CUSTOM_ON', 'CUSTOM_OFF'])
+        self.assertEqual({'result': True}, self.validation())
+
+        self.node.bios_interface = 'no-bios'
+        self.node.save()
+        self.assertIn('Template CUSTOM_ON', self.validation()['reason'])
+        self.config(unrequested_templates='warn', group='outfitter')
+        self.assertEqual({'result': True}, self.validation())
+
+    def test_alias_leads_to_the_template_that_the_node_names(self):
+        for name in 'AB':
+            self.create(
+                f'CUSTOM_{name}', bios(a=name), aliases=['CUSTOM_FAST']
+            )
+        self.enroll(['CUSTOM_FAST'])
+        self.assertIn('CUSTOM_A and CUSTOM_B', self.validation()['reason'])
+        self.deploy(400)
+        self.assertEqual([], self.plan('?template=CUSTOM_B')['problems'])
+
+        self.dbapi.add_node_trait(self.node.id, 'CUSTOM_B', '1.0')
+
+        self.assertIn(
+            'CUSTOM_FAST', self.plan('?template=CUSTOM_A')['problems'][0]
+        )
+        self.deploy()
+        self.assertEqual({'a': 'B'}, self.bios())
+
+    def test_pinned_ironic_refuses_what_needs_the_plugin_and_runs_the_rest(
+        self,
+    ):
+        self.create('CUSTOM_A', bios(a='1'), aliases=['CUSTOM_FAST'])
+        self.enroll(['CUSTOM_FAST'], ['CUSTOM_A'])
+        self.config(pin_release_version='2026.1')
+        self.assertIn('pinned', self.deploy(400))
+        self.assertIn('pinned', self.validation()['reason'])
+
+        self.node.instance_info = {'traits': ['CUSTOM_A']}
+        self.node.save()
+        self.deploy()
+        self.assertEqual({'a': '1'}, self.bios())
+
+
+class JoiningTest(ConductorTestCase):
+    """The fake deploy interface stands in for one that has an agent."""
+
+    def test_agents_steps_join_late_and_none_is_lost_or_run_twice(self):
+        ran = []
+
+        def execute(interface, task, planned):
+            ran.extend(names([planned]))
+            return states.DEPLOYWAIT
+
+        def resume():
+            with task_manager.acquire(self.context, self.node.uuid) as task:
+                task.process_event('resume')
+                deployments.continue_node_deploy(task)
+
+        def offered(interface, task):
+            return [
+                *interface.deploy_steps,
+                *agent.agent_base.get_steps(task, 'deploy', 'deploy'),
+            ]
+
+        for owner, name, stand_in in (
+            (agent, 'CustomAgentDeploy', fake.FakeDeploy),
+            (fake.FakeDeploy, 'get_deploy_steps', offered),
+            (fake.FakeDeploy, 'execute_deploy_step', execute),
+            (base.DeployableBIOS, 'execute_deploy_step', execute),
+        ):
+            self.enterContext(mock.patch.object(owner, name, stand_in))
+        self.two_templates(bios(a='1'), step('deploy.extra', 50))
+        path = f'/nodes/{self.node.uuid}/states/provision'
+        self.call('put', path, {'target': 'active'}, 202)
+        self.call('delete', f'{STOCK_PATH}/CUSTOM_A', status=204)
+
+        # The BMC's step ends before the agent has been heard from.
+        resume()
+        self.node.refresh()
+        steps = [step('deploy.eager', 150), step('deploy.extra', 0)]
+        self.node.set_driver_internal_info(
+            'agent_cached_deploy_steps', {'deploy': steps}
+        )
+        self.node.save()
+        for _ in range(3):
+            resume()
+
+        self.assertEqual(
+            [
+                'bios.apply_configuration',
+                'deploy.deploy',
+                'deploy.eager',
+                'deploy.extra',
+            ],
+            ran,
+        )
+        self.assertEqual('succeeded', self.plan('?last=true')['result'])

@@ -20,7 +20,7 @@ class VersionsTest(base.NovaTestCase):
     def test_range_is_shown_to_a_reader_but_not_to_a_stranger(self):
         reader, other = self.api_fixture.reader_api, self.api_fixture.other_api
         self.assertEqual(
-            {'outfitter': {'min_version': '1.0', 'max_version': '1.3'}},
+            {'outfitter': {'min_version': '1.0', 'max_version': '1.4'}},
             self.request('GET', '/outfitter', client=reader).json(),
         )
         refusal = self.request('GET', '/outfitter', client=other)

@@ -15,3 +15,9 @@ class StockTempestTest(unittest.TestCase):
             r'^tempest\.api\.compute\..*flavors'
         )
         self.assertIn('test_flavor_set_get_update_show_unset_keys', passed)
+
+    def test_ironics_own_tests_of_templates_pass_with_the_plugins(self):
+        passed = helpers.passed_in_tempest(
+            r'^ironic_tempest_plugin\..*\.test_deploy_templates\.'
+        )
+        self.assertEqual(28, len(passed))

@@ -4,23 +4,18 @@ import hypothesis
 from hypothesis import strategies
 
 from ironic_plugin import merging
+from tests.steps import bios
+from tests.steps import disks
+from tests.steps import step
 
 RANKS = {'deploy': 3, 'bios': 2, 'raid': 1}
 
 
-def step(name, priority, **args):
-    interface, method = name.split('.')
-    return {
-        'interface': interface,
-        'step': method,
-        'priority': priority,
-        'args': args,
-    }
-
-
-def bios(priority=110, **values):
-    settings = [{'name': x, 'value': y} for x, y in values.items()]
-    return step('bios.apply_configuration', priority, settings=settings)
+def raid(priority, root=True, **args):
+    layout = {'logical_disks': disks(root=root)}
+    return step(
+        'raid.apply_configuration', priority, raid_config=layout, **args
+    )
 
 
 def templates(**steps):
@@ -78,6 +73,24 @@ class MergeTest(unittest.TestCase):
         order = [(x['priority'], RANKS[x['interface']]) for x in plan]
         self.assertEqual(sorted(order, reverse=True), order)
 
+    def test_templates_that_agree_on_a_core_step_run_it_once(self):
+        self.assertEqual(
+            [DEPLOY, WRITE], self.merge(templates(A=[WRITE], B=[WRITE]))
+        )
+
+    @hypothesis.given(STEPS, STEPS, STEPS, strategies.integers(0, 8))
+    def test_steps_that_join_late_displace_none(self, driver, agent, a, count):
+        before = merging.merge(driver, templates(A=a), [], RANKS)
+        after = merging.merge(driver + agent, templates(A=a), [], RANKS)
+
+        plan = merging.resume(before[:count], after, id)
+
+        begun = len(before[:count])
+        self.assertEqual(before[:count], plan[:begun])
+        self.assertCountEqual(map(id, after), map(id, plan))
+        priorities = [x['priority'] for x in plan[begun:]]
+        self.assertEqual(sorted(priorities, reverse=True), priorities)
+
 
 class ContradictionTest(unittest.TestCase):
     def between(self, first, second, user=()):
@@ -99,10 +112,30 @@ class ContradictionTest(unittest.TestCase):
             self.between(bios(vmx='on'), bios(0)),
         )
 
-    def test_core_and_raid_steps_run_only_once(self):
-        for once in (WRITE, step('raid.apply_configuration', 90)):
-            (problem,) = self.between(once, once)
-            self.assertIn('can run only once', problem)
+    def test_core_step_has_one_set_of_arguments(self):
+        self.assertEqual([], self.between(WRITE, WRITE))
+        (problem,) = self.between(WRITE, step('deploy.write_image', 80, a=1))
+        self.assertIn('different arguments', problem)
+
+    def test_raid_layouts_combine_unless_one_undoes_the_other(self):
+        wiping = {'root': False, 'delete_existing': True}
+        self.assertEqual([], self.between(raid(90), raid(85, root=False)))
+        self.assertEqual([], self.between(raid(90), raid(95, **wiping)))
+        for other, said in (
+            (raid(85), 'each have a RAID layout for the root'),
+            (raid(85, **wiping), 'then delete it'),
+            (raid(90, **wiping), 'then delete it'),
+        ):
+            (problem,) = self.between(raid(90), other)
+            self.assertIn(said, problem)
+
+    def test_reset_may_come_before_anothers_bios_values_and_not_after(self):
+        self.assertEqual(
+            [], self.between(bios(a=1), step('bios.factory_reset', 120))
+        )
+        self.assertTrue(
+            self.between(bios(a=1), step('bios.factory_reset', 105))
+        )
 
     def test_step_of_the_user_settles_a_contradiction(self):
         self.assertEqual(

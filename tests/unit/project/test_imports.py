@@ -17,7 +17,12 @@ PRODUCTS = {
     'tempest_plugin': set(),
 }
 LOGIC = (
+    'ironic_plugin/aliases.py',
     'ironic_plugin/merging.py',
+    'ironic_plugin/planning.py',
+    'ironic_plugin/raid.py',
+    'ironic_plugin/rules.py',
+    'ironic_plugin/support.py',
     'neutron_ovs_ext/addresses.py',
     'neutron_ovs_ext/flows.py',
     'neutron_ovs_ext/guests.py',

@@ -69,6 +69,9 @@ class PackagingTest(unittest.TestCase):
         }
         for_tools = {
             'console_scripts',
+            'openstack.cli.baremetal_deploy_template_create',
+            'openstack.cli.baremetal_deploy_template_set',
+            'openstack.cli.baremetal_deploy_template_show',
             'openstack.cli.extension',
             'openstack.cli.flavor_create',
             'openstack.cli.flavor_set',

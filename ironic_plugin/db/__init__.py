@@ -1,0 +1,1 @@
+"""The side tables, beside Ironic's own."""

@@ -1,0 +1,45 @@
+"""Deploy steps and templates, as Ironic has them."""
+
+from collections.abc import Mapping, Sequence
+import dataclasses
+from typing import Any
+
+# The keys are interface, step, priority and, optionally, args.
+Step = Mapping[str, Any]
+
+#: The steps that make up a deploy, with the priorities that they must keep.
+CORE = {
+    'deploy.deploy': 100,
+    'deploy.write_image': 80,
+    'deploy.prepare_instance_boot': 60,
+    'deploy.tear_down_agent': 40,
+    'deploy.switch_to_tenant_network': 30,
+    'deploy.boot_instance': 20,
+}
+#: The priorities at which the agent is running.
+IN_BAND = range(CORE['deploy.tear_down_agent'] + 1, CORE['deploy.deploy'])
+
+
+@dataclasses.dataclass(frozen=True)
+class Template:
+    name: str
+    steps: Sequence[Step]
+    aliases: Sequence[str] = ()
+
+
+def name_of(step: Step) -> str:
+    return f'{step["interface"]}.{step["step"]}'
+
+
+def args_of(step: Step) -> Mapping[str, Any]:
+    return step.get('args') or {}
+
+
+def plain(step: Step) -> dict[str, Any]:
+    """Return a step's own keys. The API lets a priority be a string."""
+    return {
+        'interface': step['interface'],
+        'step': step['step'],
+        'args': dict(args_of(step)),
+        'priority': int(step['priority']),
+    }

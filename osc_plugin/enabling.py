@@ -1,0 +1,154 @@
+"""``openstack baremetal deploy template enable`` and ``disable``."""
+
+import abc
+import argparse
+from collections.abc import Iterable, Sequence
+from concurrent import futures
+from typing import Any
+
+from keystoneauth1 import exceptions as keystone_exceptions
+from openstack import exceptions as sdk_exceptions
+from osc_lib import exceptions
+
+from osc_plugin import baremetal
+from osc_plugin import common
+
+_WORKERS = 8
+_FAILED = 'failed'
+_FIELDS = ['uuid', 'name', 'traits', 'instance_info']
+
+# What was done to a node, and why.
+Outcome = tuple[str, str]
+
+
+class _ByResourceClass(common.Lister):
+    _has_failures = False
+
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        parser.add_argument(
+            'template', metavar='<template>', help='Name or UUID'
+        )
+        parser.add_argument(
+            '--resource-class',
+            metavar='<class>',
+            required=True,
+            help='The resource class of the nodes, as Ironic has it',
+        )
+        parser.add_argument(
+            '--dry-run', action='store_true', help='Change no node'
+        )
+        return parser
+
+    def run(self, parsed_args: argparse.Namespace) -> int:
+        return super().run(parsed_args) or int(self._has_failures)
+
+    def take_action(
+        self, parsed_args: argparse.Namespace
+    ) -> tuple[Sequence[str], Iterable[Sequence[Any]]]:
+        args = parsed_args
+        ironic = common.baremetal(self.app)
+        with common.explained(ironic, baremetal.VERSION):
+            template = baremetal.DeployTemplate.of(ironic, args.template)
+            nodes = args.resource_class and list(
+                ironic.nodes(
+                    resource_class=args.resource_class, fields=_FIELDS
+                )
+            )
+        if not nodes:
+            raise exceptions.CommandError(
+                f'No node has the resource class {args.resource_class!r}.'
+            )
+
+        def attend(node: Any) -> Outcome:
+            try:
+                return self._attend(ironic, template, node, args.dry_run)
+            except sdk_exceptions.HttpException as exc:
+                return _FAILED, exc.details or str(exc)
+            except (
+                keystone_exceptions.ClientException,
+                sdk_exceptions.SDKException,
+            ) as exc:
+                return _FAILED, str(exc)
+
+        pool = futures.ThreadPoolExecutor(_WORKERS)
+        try:
+            rows = [
+                (node.name or node.id, *outcome)
+                for node, outcome in zip(
+                    common.counting(self.app, nodes, 'nodes'),
+                    pool.map(attend, nodes),
+                    strict=True,
+                )
+            ]
+        finally:
+            pool.shutdown(cancel_futures=True)
+        self._has_failures = any(x[1] == _FAILED for x in rows)
+        return ('Node', 'Result', 'Reason'), rows
+
+    @abc.abstractmethod
+    def _attend(
+        self,
+        ironic: Any,
+        template: baremetal.DeployTemplate,
+        node: Any,
+        dry_run: bool,
+    ) -> Outcome: ...
+
+
+class EnableDeployTemplate(_ByResourceClass):
+    """Give a template's trait to each node of a class that can run it"""
+
+    def _attend(
+        self,
+        ironic: Any,
+        template: baremetal.DeployTemplate,
+        node: Any,
+        dry_run: bool,
+    ) -> Outcome:
+        plan = baremetal.DeployPlan.trial(ironic, node.id, template.id)
+        has_it = template.name in node.traits
+        if plan.problems:
+            already = ['The node has the trait already.'] * has_it
+            return 'unsupported', ' '.join([*plan.problems, *already])
+        waiting = sorted(
+            {
+                f'{x["interface"]}.{x["step"]}'
+                for x in plan.steps
+                if not x['verified']
+            }
+        )
+        note = f'Only its agent can confirm {", ".join(waiting)}.' * bool(
+            waiting
+        )
+        if has_it:
+            return 'unchanged', note
+        if dry_run:
+            return 'would enable', note
+        ironic.add_node_trait(node, template.name)
+        return 'enabled', note
+
+
+class DisableDeployTemplate(_ByResourceClass):
+    """Take a template's trait from each node of a class"""
+
+    def _attend(
+        self,
+        ironic: Any,
+        template: baremetal.DeployTemplate,
+        node: Any,
+        dry_run: bool,
+    ) -> Outcome:
+        aliases = ', '.join(x for x in template.aliases if x in node.traits)
+        note = f'It keeps the aliases {aliases}.' * bool(aliases)
+        if template.name not in node.traits:
+            return 'unchanged', note
+        if template.name in (node.instance_info.get('traits') or ()):
+            return (
+                'in use',
+                'Its instance requests it, and could not be rebuilt.',
+            )
+        if dry_run:
+            return 'would disable', note
+        ironic.remove_node_trait(node, template.name)
+        return 'disabled', note

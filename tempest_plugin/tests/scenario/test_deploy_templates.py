@@ -1,0 +1,143 @@
+"""The specification's example, from templates through Nova to a node."""
+
+from collections.abc import Iterable
+from typing import Any
+from urllib import parse
+
+from tempest import config
+from tempest.common import waiters
+from tempest.lib import decorators
+from tempest.lib.common import api_microversion_fixture
+from tempest.lib.common.utils import data_utils
+from tempest.lib.common.utils import test_utils
+
+from tempest_plugin.tests import templates
+
+CONF = config.CONF
+
+
+class DeployTemplatesTest(templates.TemplatesTest):
+    # The first version in which a server can have no network.
+    compute_min_microversion = '2.37'
+
+    @classmethod
+    def skip_checks(cls) -> None:
+        super().skip_checks()
+        if not (
+            CONF.outfitter.baremetal_node and CONF.outfitter.baremetal_image
+        ):
+            raise cls.skipException(
+                '[outfitter] baremetal_node or baremetal_image is unset.'
+            )
+
+    def setUp(self) -> None:
+        super().setUp()
+        self.node = f'nodes/{CONF.outfitter.baremetal_node}'
+        # The first version in which Placement filters by trait.
+        self.useFixture(
+            api_microversion_fixture.APIMicroversionFixture(
+                self.compute_request_microversion,
+                placement_microversion='1.17',
+            )
+        )
+
+    def _bios(self, name: str, value: str) -> str:
+        settings = [{'name': CONF.outfitter.vmx_setting, 'value': value}]
+        step = templates.step(
+            'bios.apply_configuration', 110, settings=settings
+        )
+        return str(self.create_template(name, step)['name'])
+
+    def _raid(self, name: str, level: str) -> str:
+        disk = {'size_gb': 'MAX', 'raid_level': level, 'is_root_volume': True}
+        step = templates.step(
+            'raid.create_configuration',
+            10,
+            logical_disks=[disk],
+            delete_configuration=True,
+        )
+        return str(self.create_template(name, step)['name'])
+
+    def _enable(self, traits: Iterable[str]) -> None:
+        for trait in traits:
+            path = f'{self.node}/traits/{trait}'
+            self.ironic.call('PUT', path, status=204)
+            self.addCleanup(self.ironic.call, 'DELETE', path, None, 204)
+
+    def _await_offer(self, resource_class: str, traits: Iterable[str]) -> None:
+        """Wait for Nova to tell Placement of the node as it is now."""
+        placement = self.os_admin.placement_client
+        query = {
+            'resources': f'{resource_class}:1',
+            'required': ','.join(traits),
+        }
+
+        def is_offered() -> bool:
+            known = {*placement.list_traits()['traits']}
+            return known >= set(traits) and bool(
+                placement.list_allocation_candidates(**query)[
+                    'allocation_requests'
+                ]
+            )
+
+        self.assertTrue(
+            test_utils.call_until_true(
+                is_offered, CONF.compute.build_timeout, 1
+            ),
+            f'Placement offers no {parse.urlencode(query)}',
+        )
+
+    def _deploy(self, *traits: str) -> tuple[str, Any]:
+        """Return the node's BIOS value and RAID level, under a new server."""
+        node = self.ironic.call('GET', self.node)
+        name = ''.join(
+            x if x.isalnum() else '_' for x in node['resource_class']
+        )
+        resource_class = f'CUSTOM_{name.upper()}'
+        flavor = self.create_flavor()
+        self.os_admin.flavors_client.set_flavor_extra_spec(
+            flavor,
+            **{
+                f'resources:{x}': '0' for x in ('VCPU', 'MEMORY_MB', 'DISK_GB')
+            },
+            **{f'resources:{resource_class}': '1'},
+            **{f'trait:{x}': 'required' for x in traits},
+        )
+        self._await_offer(resource_class, traits)
+        servers = self.os_primary.servers_client
+        server = servers.create_server(
+            name=data_utils.rand_name('metal', CONF.resource_name_prefix),
+            imageRef=CONF.outfitter.baremetal_image,
+            flavorRef=flavor,
+            networks='none',
+        )['server']['id']
+        try:
+            waiters.wait_for_server_status(servers, server, 'ACTIVE')
+            node = self.ironic.call('GET', self.node)
+            self.assertEqual(server, node['instance_uuid'])
+            setting = CONF.outfitter.vmx_setting
+            bios = self.ironic.call('GET', f'{self.node}/bios/{setting}')
+        finally:
+            servers.delete_server(server)
+            waiters.wait_for_server_termination(
+                servers, server, ignore_error=True
+            )
+        (disk,) = node['raid_config']['logical_disks']
+        return bios[setting]['value'], disk['raid_level']
+
+    @decorators.idempotent_id('47c8e1d5-0a93-4f62-b8de-59a6f3027cb1')
+    def test_each_flavor_leaves_the_node_as_its_templates_say(self) -> None:
+        class_a = templates.trait('CLASS_A')
+        vmx_on = self._bios('BM_CONFIG_BIOS_VMX_ON', 'Enabled')
+        vmx_off = self._bios('BM_CONFIG_BIOS_VMX_OFF', 'Disabled')
+        mirror = self._raid('BM_CONFIG_RAID_DISK_MIRROR', '1')
+        stripe = self._raid('BM_CONFIG_RAID_DISK_STRIPE', '0')
+        self._enable([class_a, vmx_on, vmx_off, mirror, stripe])
+
+        # These are FlavorVMXMirror and FlavorNoVMXStripe.
+        self.assertEqual(
+            ('Enabled', '1'), self._deploy(class_a, vmx_on, mirror)
+        )
+        self.assertEqual(
+            ('Disabled', '0'), self._deploy(class_a, vmx_off, stripe)
+        )

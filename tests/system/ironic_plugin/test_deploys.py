@@ -1,0 +1,373 @@
+"""Real Ironic and CLI on MariaDB. The BMCs and the agent are simulated.
+
+The tests are in one class, and so run in turn, because some restart services.
+"""
+
+import json
+import pathlib
+import subprocess
+import sys
+import tempfile
+import unittest
+
+import openstack
+import requests
+
+from cloud_sandbox import catalog
+from cloud_sandbox import process
+from osc_plugin import baremetal
+from tests import helpers
+from tests.steps import bios
+from tests.steps import disks
+from tests.steps import names
+from tests.steps import old_raid
+from tests.steps import step
+
+MACHINE = catalog.MACHINES[1]
+EMULATOR = f'http://127.0.0.1:{catalog.REDFISH_PORT}'
+BIOS = f'{EMULATOR}/redfish/v1/Systems/{MACHINE.uuid}/BIOS'
+CONSOLE = f'{EMULATOR}/agents/{MACHINE.uuid}/console'
+ENDING = [
+    'deploy.prepare_instance_boot',
+    'deploy.tear_down_agent',
+    'deploy.switch_to_tenant_network',
+    'deploy.boot_instance',
+]
+
+
+def cli(*words):
+    return helpers.attempt('openstack', 'baremetal', 'deploy', *words)
+
+
+def files(name):
+    return step('deploy.inject_files', 50, files=[{'path': name}])
+
+
+def restart(service):
+    helpers.run(
+        sys.executable, '-m', 'cloud_sandbox.inside', 'restart', service
+    )
+
+
+class DeployTest(unittest.TestCase):
+    def setUp(self):
+        self.cloud = self.enterContext(openstack.connect(cloud='admin'))
+        self.ironic = self.cloud.baremetal
+        requests.post(f'{BIOS}/Actions/Bios.ResetBios', timeout=30)
+        self.console(steps=[], is_slow=False)
+        self.addCleanup(self.reset)
+
+    def reset(self):
+        self.console(is_slow=False)
+        if self.ironic.get_node(MACHINE.uuid).provision_state != 'available':
+            self.ironic.set_node_provision_state(
+                MACHINE.uuid, 'deleted', wait=True
+            )
+        for machine in catalog.MACHINES:
+            self.ironic.set_node_traits(machine.uuid, [])
+        self.ironic.update_node(MACHINE.uuid, instance_info={})
+        for template in baremetal.DeployTemplate.list(self.ironic):
+            template.delete(self.ironic)
+
+    def console(self, **changes):
+        return requests.patch(CONSOLE, json=changes, timeout=30).json()[
+            'steps'
+        ]
+
+    def template(self, name, *steps, aliases=()):
+        return baremetal.DeployTemplate(
+            name=name, steps=list(steps), aliases=list(aliases)
+        ).create(self.ironic)
+
+    def request(self, *traits):
+        self.ironic.set_node_traits(MACHINE.uuid, list(traits))
+        image = self.cloud.image.find_image('metal').id
+        self.ironic.update_node(
+            MACHINE.uuid,
+            instance_info={'image_source': image, 'traits': traits},
+        )
+
+    def start(self):
+        self.ironic.set_node_provision_state(MACHINE.uuid, 'active')
+
+    def state(self, *expected):
+        process.wait_until(
+            lambda: (
+                (node := self.ironic.get_node(MACHINE.uuid)).provision_state
+                in expected
+                and not node.reservation
+            ),
+            f'the node is {expected}',
+            180,
+            0.5,
+        )
+
+    def end(self):
+        self.state('active', 'deploy failed')
+        return baremetal.DeployPlan.latest(self.ironic, MACHINE.uuid)
+
+    def test_bmc_and_agent_do_exactly_what_the_plan_showed(self):
+        self.template(
+            'CUSTOM_VMX',
+            bios(ProcVirtualization='Enabled'),
+            aliases=['HW_CPU_X86_VMX'],
+        )
+        self.template('CUSTOM_SMT', bios(LogicalProc='Disabled'))
+        self.template('CUSTOM_MIRROR', old_raid())
+        self.template('CUSTOM_FILES', files('/b'), files('/a'))
+        self.request(
+            'HW_CPU_X86_VMX', 'CUSTOM_SMT', 'CUSTOM_MIRROR', 'CUSTOM_FILES'
+        )
+        shown = json.loads(
+            cli('plan', 'show', MACHINE.name, '-f', 'json').stdout
+        )
+        self.assertEqual(
+            [
+                ('bios.apply_configuration', 'CUSTOM_SMT', False),
+                ('bios.apply_configuration', 'CUSTOM_VMX', False),
+                ('deploy.deploy', 'driver', False),
+                ('raid.apply_configuration', 'CUSTOM_MIRROR', True),
+                ('deploy.write_image', 'driver', False),
+                (ENDING[0], 'driver', False),
+                *[('deploy.inject_files', 'CUSTOM_FILES', True)] * 2,
+                *((x, 'driver', False) for x in ENDING[1:]),
+            ],
+            [(x['Step'], x['Source'], 'not yet' in x['Note']) for x in shown],
+        )
+        self.assertIn(
+            'Translated from raid.create_configuration', shown[3]['Note']
+        )
+
+        self.start()
+        last = self.end()
+
+        self.assertEqual('succeeded', last.result, last.error)
+        self.assertEqual(
+            [(x['Step'], x['Arguments']) for x in shown],
+            [
+                (*names([x]), x['args'])
+                for x in last.steps
+                if x['source'] != 'agent'
+            ],
+        )
+        attributes = requests.get(BIOS, timeout=30).json()['Attributes']
+        self.assertEqual(
+            ('Enabled', 'Disabled'),
+            (attributes['ProcVirtualization'], attributes['LogicalProc']),
+        )
+        ran = self.console()
+        self.assertEqual(
+            [
+                *('deploy.check_disks', 'raid.apply_configuration'),
+                *('deploy.write_image', *['deploy.inject_files'] * 2),
+            ],
+            names(ran),
+        )
+        self.assertEqual(
+            [
+                {
+                    'raid_config': {'logical_disks': disks()},
+                    'delete_existing': False,
+                },
+                files('/b')['args'],
+                files('/a')['args'],
+            ],
+            [ran[x]['args'] for x in (1, 3, 4)],
+        )
+
+        change = {
+            'op': 'add',
+            'path': '/instance_info/preserve_ephemeral',
+            'value': 'True',
+        }
+        self.ironic.patch_node(MACHINE.uuid, [change])
+        with self.assertRaisesRegex(
+            openstack.exceptions.HttpException, 'ephemeral data'
+        ):
+            self.ironic.set_node_provision_state(MACHINE.uuid, 'rebuild')
+
+    def test_edit_deletion_and_restart_change_nothing_in_a_running_deploy(
+        self,
+    ):
+        self.template('CUSTOM_NOOP', bios(ProcTurboMode='Enabled'))
+        self.template('CUSTOM_FILES', files('/first'))
+        self.request('CUSTOM_NOOP', 'CUSTOM_FILES')
+        self.console(is_slow=True)
+        self.start()
+        self.state('wait call-back')
+
+        self.assertEqual(
+            0, cli('template', 'delete', 'CUSTOM_NOOP').returncode
+        )
+        edit = (
+            'set',
+            'CUSTOM_FILES',
+            '--steps',
+            json.dumps([files('/second')]),
+        )
+        self.assertEqual(0, cli('template', *edit).returncode)
+        restart('ironic-conductor')
+        self.assertTrue(
+            self.ironic.validate_node(MACHINE.uuid)['deploy'].result
+        )
+        self.console(is_slow=False)
+
+        self.assertEqual('succeeded', self.end().result)
+        ran = self.console()
+        self.assertEqual(
+            [
+                'deploy.check_disks',
+                'deploy.write_image',
+                'deploy.inject_files',
+            ],
+            names(ran),
+        )
+        self.assertEqual(files('/first')['args'], ran[-1]['args'])
+
+    def test_step_that_the_agent_lacks_fails_before_any_of_its_steps_runs(
+        self,
+    ):
+        self.template('CUSTOM_TYPO', step('deploy.inject_file', 50, files=[]))
+        self.request('CUSTOM_TYPO')
+        self.start()
+        self.end()
+
+        last = cli('plan', 'show', MACHINE.name, '--last', '-f', 'json')
+        self.assertIn('Did you mean deploy.inject_files?', last.stderr)
+        self.assertEqual(
+            ['failed', *['not run'] * 6],
+            [x['Status'] for x in json.loads(last.stdout)],
+        )
+        self.assertEqual([], self.console())
+
+    def test_enabling_by_class_passes_over_a_node_that_cannot_run_it(self):
+        steps = json.dumps([old_raid()])
+        created = cli(
+            *(
+                'template',
+                'create',
+                '--name',
+                'CUSTOM_MIRROR',
+                '--steps',
+                steps,
+            ),
+            *('--alias', 'CUSTOM_SAFE', '-f', 'json'),
+        )
+        self.assertEqual(
+            ['CUSTOM_SAFE'], json.loads(created.stdout)['aliases']
+        )
+        edit = cli(
+            'template',
+            'set',
+            'CUSTOM_MIRROR',
+            '--no-alias',
+            '--alias=CUSTOM_B',
+        )
+        self.assertEqual((0, ''), (edit.returncode, edit.stderr))
+        shown = cli('template', 'show', 'CUSTOM_MIRROR', '-f', 'json')
+        self.assertEqual(['CUSTOM_B'], json.loads(shown.stdout)['aliases'])
+        self.ironic.update_node(MACHINE.uuid, raid_interface='no-raid')
+        self.addCleanup(
+            self.ironic.update_node, MACHINE.uuid, raid_interface='agent'
+        )
+
+        def change(*words):
+            result = cli(
+                'template',
+                *words,
+                'CUSTOM_MIRROR',
+                '--resource-class=baremetal',
+                '-f',
+                'json',
+            )
+            traits = [
+                self.ironic.get_node(x.uuid).traits for x in catalog.MACHINES
+            ]
+            return [x['Result'] for x in json.loads(result.stdout)], list(
+                map(len, traits)
+            )
+
+        self.assertEqual(
+            (['would enable', 'unsupported', 'would enable'], [0, 0, 0]),
+            change('enable', '--dry-run'),
+        )
+        self.assertEqual(
+            (['enabled', 'unsupported', 'enabled'], [1, 0, 1]),
+            change('enable'),
+        )
+        self.assertEqual(
+            (['disabled', 'unchanged', 'disabled'], [0, 0, 0]),
+            change('disable'),
+        )
+
+    def test_api_refuses_what_a_stock_conductor_would_pass_over(self):
+        self.template(
+            'CUSTOM_VMX',
+            bios(ProcVirtualization='Enabled'),
+            aliases=['HW_CPU_X86_VMX'],
+        )
+        self.request('HW_CPU_X86_VMX')
+        settings = pathlib.Path('/etc/ironic/ironic.conf')
+        original = settings.read_text()
+        self.addCleanup(restart, 'ironic-conductor')
+        self.addCleanup(settings.write_text, original)
+        settings.write_text(
+            original.replace('no-vendor,outfitter', 'no-vendor')
+        )
+        restart('ironic-conductor')
+
+        with self.assertRaisesRegex(
+            openstack.exceptions.BadRequestException,
+            "HW_CPU_X86_VMX is an alias.*does not have Outfitter's hook",
+        ):
+            self.start()
+        self.state('available')
+
+    def test_tables_are_added_beside_templates_and_services_insist_on_them(
+        self,
+    ):
+        self.template('CUSTOM_OLD', files('/b'), files('/a'))
+        helpers.run(
+            *('mariadb', '--host=127.0.0.1', '--user=openstack', 'ironic'),
+            f'--password={catalog.PASSWORD}',
+            '--execute=DROP TABLE outfitter_template_aliases, '
+            'outfitter_deploys, outfitter_alembic_version',
+        )
+        self.addCleanup(helpers.run, 'outfitter-ironic-dbsync', 'upgrade')
+        self.assertEqual(
+            'none\n', helpers.run('outfitter-ironic-dbsync', 'version')
+        )
+        for service in ('ironic-api', 'ironic-conductor'):
+            self.assertIn(
+                'outfitter-ironic-dbsync upgrade', self.last_words(service)
+            )
+
+        helpers.run('outfitter-ironic-dbsync', 'upgrade')
+
+        self.assertEqual(
+            '1\n', helpers.run('outfitter-ironic-dbsync', 'version')
+        )
+        template = baremetal.DeployTemplate.of(self.ironic, 'CUSTOM_OLD')
+        self.assertEqual([files('/b'), files('/a')], template.steps)
+        template.set_aliases(self.ironic, ['CUSTOM_NEW'])
+        # Stock's own delete takes the aliases with it.
+        self.ironic.delete_deploy_template(template.id)
+
+    def last_words(self, service):
+        """Start a second copy of a service, which has to end by itself."""
+        other = self.enterContext(tempfile.NamedTemporaryFile('w'))
+        other.write('[DEFAULT]\nhost = another\n[api]\nport = 16385\n')
+        other.flush()
+        result = subprocess.run(
+            [
+                *('timeout', '60', service),
+                *(
+                    '--config-file=/etc/ironic/ironic.conf',
+                    f'--config-file={other.name}',
+                ),
+            ],
+            capture_output=True,
+            text=True,
+        )
+        self.assertNotIn(result.returncode, (0, 124))
+        return result.stdout + result.stderr
