@@ -1,6 +1,6 @@
 """Hiding the secrets in a step's arguments."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 import re
 from typing import Any
 
@@ -36,3 +36,19 @@ def masked(value: Any) -> Any:
             rf'\1{MASK}@', strutils.mask_password(value, MASK)
         )
     return value
+
+
+def scrubbed(text: str, arguments: Any) -> str:
+    """Mask a message, which may quote the secrets among some arguments."""
+    secrets = set(_strings(arguments)) - set(_strings(masked(arguments)))
+    for secret in sorted(filter(None, secrets), key=len, reverse=True):
+        text = text.replace(secret, MASK)
+    return str(masked(text))
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, Mapping | list | tuple):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _strings(item)

@@ -44,6 +44,7 @@ def make(
             for x in (
                 *rules.impossible(requested, node.disallowed),
                 *(y for x in ready[source] for y in support.problems(x, node)),
+                *_reordered(ready[source]),
             )
         ]
     own = ready.pop(USER)
@@ -80,11 +81,35 @@ def _prepared(
                 f'Translated from {steps.name_of(step)} at priority '
                 f'{step["priority"]}, to run before the image is written.'
             )
-            step = raid.translated(step, node.offer(raid.APPLY))
+            step = raid.translated(
+                step, node.offer(raid.APPLY), node.before_image
+            )
+            if node.raid_never_deletes and raid.deletes(step, False):
+                prepared += [_deleting(step, origin)] * bool(step['priority'])
         if node.is_unverified(step):
             origin['unverified'] = True
         prepared.append({**step, _ORIGIN: origin})
     return prepared
+
+
+def _deleting(step: Step, origin: dict[str, Any]) -> Step:
+    """Return the step that does what another's ``delete_existing`` asks."""
+    return {
+        **step,
+        'step': raid.DELETE.partition('.')[2],
+        'args': {},
+        _ORIGIN: {**origin, 'note': 'Added for delete_configuration.'},
+    }
+
+
+def _reordered(prepared: Sequence[Step]) -> Iterator[str]:
+    """Check that a translation has moved no RAID step past another."""
+    priorities = [x['priority'] for x in prepared if x['interface'] == 'raid']
+    if priorities != sorted(priorities, reverse=True):
+        yield (
+            'Translation would change the order of its RAID steps. Give '
+            'them all priorities that come before the image is written.'
+        )
 
 
 def _of_the_whole(

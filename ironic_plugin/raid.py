@@ -11,11 +11,7 @@ from ironic_plugin.steps import Step
 APPLY = 'raid.apply_configuration'
 DELETE = 'raid.delete_configuration'
 
-#: The priorities at which the agent is running and no image is written yet.
-BEFORE_IMAGE = range(steps.CORE['deploy.write_image'] + 1, steps.IN_BAND.stop)
-
 _OLD = 'raid.create_configuration'
-_USUAL_PRIORITY = 90
 
 
 def is_old(step: Step) -> bool:
@@ -23,10 +19,13 @@ def is_old(step: Step) -> bool:
     return steps.name_of(step) == _OLD and has_layout
 
 
-def translated(step: Step, offered: Step | None) -> dict[str, Any]:
+def translated(
+    step: Step, offered: Step | None, before_image: range
+) -> dict[str, Any]:
     """Return an old step as today's, at a priority where it can work.
 
     :param offered: The node's own account of today's step, if it is known.
+    :param before_image: The priorities at which a root volume can be made.
     """
     args = dict(steps.args_of(step))
     deletes = args.pop('delete_configuration', False)
@@ -36,8 +35,9 @@ def translated(step: Step, offered: Step | None) -> dict[str, Any]:
     if offered and 'create_nonroot_volumes' in (offered.get('argsinfo') or ()):
         args.setdefault('create_nonroot_volumes', True)
     priority = step['priority']
-    if priority and priority not in BEFORE_IMAGE:
-        priority = _USUAL_PRIORITY
+    if priority and priority not in before_image:
+        # This leaves room for other steps on both sides.
+        priority = before_image.start + 9
     return {
         **step,
         'step': APPLY.partition('.')[2],

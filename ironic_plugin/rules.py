@@ -24,15 +24,15 @@ def impossible(
     """Describe what no node could run, among the steps of one source."""
     by_name = collections.defaultdict(list)
     for step in requested:
-        by_name[
-            raid.APPLY if raid.is_old(step) else steps.name_of(step)
-        ].append(step['priority'])
+        written = steps.name_of(step)
+        name = raid.APPLY if raid.is_old(step) else written
+        by_name[name].append(step['priority'])
+        if step['priority'] and (written in disallowed or name in disallowed):
+            yield f'{written} is in [api] disallow_deploy_steps.'
     for name, priorities in by_name.items():
         enabled = [x for x in priorities if x]
         if name.partition('.')[2] in _RESERVED:
             yield f'{name} is a step that Ironic does not run in a deploy.'
-        if enabled and name in disallowed:
-            yield f'{name} is in [api] disallow_deploy_steps.'
         if enabled and 0 in priorities:
             yield f'{name} is both disabled and used.'
         if name in steps.CORE and set(enabled) - {steps.CORE[name]}:
@@ -62,12 +62,29 @@ def beyond_stock(
     """Describe what a stock conductor would refuse, or would pass over."""
     from_templates = [x for template in templates for x in template.steps]
     repeats = {*repeated(from_templates), *repeated(user_steps)}
+    enabled = [x for x in (*from_templates, *user_steps) if int(x['priority'])]
     return [
         *(f'{x} is an alias' for x in aliases),
         *(f'{x} is requested more than once' for x in sorted(repeats)),
         *(
             f'{steps.name_of(x)} has to be translated'
-            for x in (*from_templates, *user_steps)
-            if raid.is_old(x) and int(x['priority'])
+            for x in filter(raid.is_old, enabled)
         ),
+        *(
+            f'{x} is given a priority'
+            for x in {'deploy.deploy'}.intersection(
+                map(steps.name_of, enabled)
+            )
+        ),
+    ]
+
+
+def while_pinned(
+    templates: Sequence[Template],
+    aliases: Sequence[str],
+    user_steps: Sequence[Step],
+) -> list[str]:
+    return [
+        f'Ironic is pinned for an upgrade, and {x}.'
+        for x in beyond_stock(templates, aliases, user_steps)
     ]

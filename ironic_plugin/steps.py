@@ -11,11 +11,15 @@ Step = Mapping[str, Any]
 CORE = {
     'deploy.deploy': 100,
     'deploy.write_image': 80,
+    'deploy.execute_bootc_install': 80,
     'deploy.prepare_instance_boot': 60,
+    'deploy.set_boot_to_disk': 60,
     'deploy.tear_down_agent': 40,
     'deploy.switch_to_tenant_network': 30,
     'deploy.boot_instance': 20,
 }
+#: The most that Ironic's table can hold.
+MAX_PRIORITY = 2**31 - 1
 #: The priorities at which the agent is running.
 IN_BAND = range(CORE['deploy.tear_down_agent'] + 1, CORE['deploy.deploy'])
 

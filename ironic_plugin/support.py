@@ -10,6 +10,7 @@ from ironic_plugin.steps import Step
 
 # These restart the machine into the agent, and wait to hear from it.
 _NEEDING_RAMDISK = ('bios', 'firmware', 'raid')
+_BEFORE_DEPLOY = range(steps.CORE['deploy.deploy'] + 1, steps.MAX_PRIORITY + 1)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,19 +24,32 @@ class Abilities:
     #: The implementation, such as ``no-raid``, of each one that is lacking.
     lacking: Mapping[str, str] = dataclasses.field(default_factory=dict)
     uses_agent: bool = False
+    #: Whether ``deploy.deploy`` itself boots the instance or its installer.
+    boots_at_once: bool = False
+    #: Whether the deploy ends with ``deploy.deploy``, whatever comes after it.
+    ends_at_once: bool = False
     #: The interfaces to which the agent has yet to add its steps.
     awaited: Collection[str] = ()
-    #: The names of the steps that it has added.
+    #: What the conductor knows of some of those steps already.
+    expected: Sequence[Step] = ()
+    #: The names of the steps that the agent has added.
     from_agent: Collection[str] = ()
     disallowed: Collection[str] = ()
     raid_deletes_by_default: bool = False
+    #: Whether the RAID interface takes ``delete_existing``, and ignores it.
+    raid_never_deletes: bool = False
     #: Describes what the RAID interface has against a step.
     check_raid: Callable[[Step], Iterator[str]] = lambda _: iter(())
 
+    @property
+    def before_image(self) -> range:
+        """The usual priorities of a step that has to precede the image."""
+        if self.boots_at_once:
+            return _BEFORE_DEPLOY
+        return range(steps.CORE['deploy.write_image'] + 1, steps.IN_BAND.stop)
+
     def offer(self, name: str) -> Step | None:
-        return next(
-            (x for x in self.offered if steps.name_of(x) == name), None
-        )
+        return _named(name, self.offered)
 
     def is_unverified(self, step: Step) -> bool:
         is_known = self.offer(steps.name_of(step))
@@ -55,14 +69,18 @@ def problems(step: Step, node: Abilities) -> Iterator[str]:
     if not (offered or node.is_unverified(step)):
         yield f'The node has no step {name}.{hint}'
         return
-    if offered:
-        yield from _bad_arguments(step, offered.get('argsinfo') or {})
+    if known := offered or _named(name, node.expected):
+        yield from _bad_arguments(step, known.get('argsinfo') or {})
     if not step['priority']:
         return
     if bad := _bad_priority(step, node):
         yield f'{name} cannot run at priority {step["priority"]}: {bad}.{hint}'
     if name == raid.APPLY:
         yield from node.check_raid(step)
+
+
+def _named(name: str, among: Sequence[Step]) -> Step | None:
+    return next((x for x in among if steps.name_of(x) == name), None)
 
 
 def _nearest(name: str, node: Abilities) -> str:
@@ -91,13 +109,18 @@ def _bad_priority(step: Step, node: Abilities) -> str | None:
     name, priority = steps.name_of(step), step['priority']
     is_in_band = node.is_unverified(step) or name in node.from_agent
     least, why = 1, ''
-    if raid.makes_root(step) and node.offer('deploy.write_image'):
-        least = raid.BEFORE_IMAGE.start
+    needs_ramdisk = step['interface'] in _NEEDING_RAMDISK
+    if name != 'deploy.deploy' and node.ends_at_once:
+        least, why = _BEFORE_DEPLOY.start, 'deploy.deploy ends this deploy'
+    elif needs_ramdisk and node.boots_at_once:
+        least, why = _BEFORE_DEPLOY.start, 'deploy.deploy boots the instance'
+    elif raid.makes_root(step) and node.uses_agent:
+        least = node.before_image.start
         why = 'a root volume is made before the image is written'
     elif is_in_band:
         least = steps.IN_BAND.start
         why = 'only the agent could have this step'
-    elif node.uses_agent and step['interface'] in _NEEDING_RAMDISK:
+    elif needs_ramdisk and node.uses_agent:
         least, why = steps.IN_BAND.start, 'the agent is gone by then'
     if is_in_band and not least <= priority < steps.IN_BAND.stop:
         return f'{why}, so it takes {least} to {steps.IN_BAND.stop - 1}'

@@ -48,6 +48,12 @@ CONDUCTOR = upstream.Contract(
         f'{_STEPS}:validate_user_deploy_steps_and_templates': (
             'task deploy_steps skip_missing'
         ),
+        'ironic.conductor.utils:deploying_error_handler': (
+            'task logmsg errmsg traceback clean_up'
+        ),
+        'ironic.drivers.modules.pxe:PXEAnacondaDeploy.reboot_to_instance': (
+            'self task'
+        ),
         'ironic.conductor.utils:wipe_deploy_internal_info': 'task',
         'ironic.drivers.modules.autodetect:AutodetectDeploy'
         '._create_switchable_interface': 'self task',

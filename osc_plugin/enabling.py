@@ -143,12 +143,34 @@ class DisableDeployTemplate(_ByResourceClass):
         note = f'It keeps the aliases {aliases}.' * bool(aliases)
         if template.name not in node.traits:
             return 'unchanged', note
-        if template.name in (node.instance_info.get('traits') or ()):
+        requested = node.instance_info.get('traits') or ()
+        if any(x in requested for x in (template.name, *template.aliases)):
             return (
                 'in use',
                 'Its instance requests it, and could not be rebuilt.',
+            )
+        if aliases and (unsettled := _settled_by(ironic, template, node)):
+            return (
+                'in use',
+                f'Without it, {", ".join(unsettled)} would lead to several '
+                f'templates. Remove that from the node first.',
             )
         if dry_run:
             return 'would disable', note
         ironic.remove_node_trait(node, template.name)
         return 'disabled', note
+
+
+def _settled_by(
+    ironic: Any, template: baremetal.DeployTemplate, node: Any
+) -> list[str]:
+    """Return the node's shared aliases that only this template settles."""
+    others = [
+        x for x in baremetal.DeployTemplate.list(ironic) if x.id != template.id
+    ]
+    found = []
+    for alias in sorted({*template.aliases} & {*node.traits}):
+        rivals = {x.name for x in others if alias in (x.name, *x.aliases)}
+        if rivals and rivals.isdisjoint(node.traits):
+            found.append(alias)
+    return found

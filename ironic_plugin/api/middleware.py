@@ -5,7 +5,9 @@ from typing import TypeVar
 from ironic.api.controllers import v1
 from ironic.objects import base
 
+from ironic_plugin import objects
 from ironic_plugin import upstream
+from ironic_plugin.api import conductors
 from ironic_plugin.api import plans
 from ironic_plugin.api import policies
 from ironic_plugin.api import provisioning
@@ -22,9 +24,11 @@ def mount(application: _Application) -> _Application:
     Middleware runs outside authentication, so it must answer nothing itself.
     """
     upstream.API.check()
-    # An API that has no database leaves this check to its conductors.
     if base.IronicObject.indirection_api is None:
         schema.check()
+    else:
+        # This API has no database, and its conductors check the schema.
+        objects.OutfitterTemplate.indirection_api = conductors.Indirection()
     policies.register()
     controllers = v1.Controller._subcontroller_map
     controllers['nodes'].states = provisioning.NodeStatesController()

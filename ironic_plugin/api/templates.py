@@ -30,6 +30,7 @@ class StockTemplatesController(stock.DeployTemplatesController):
 
     @method.expose(status_code=http.HTTPStatus.CREATED)
     @method.body('template')
+    @args.validate(template=args.types(dict))
     def post(self, template: Any) -> Any:
         created = writing.create(template, with_aliases=False)
         api.response.location = link.build_url(STOCK_PATH, created.uuid)
@@ -53,6 +54,8 @@ class TemplatesController(stock.DeployTemplatesController):
             versions.negotiate()
         except exception.IronicException as exc:
             pecan.abort(exc.code, str(exc))
+        if any(args[1:]):
+            pecan.abort(http.HTTPStatus.NOT_FOUND)
         return super()._route(args, request)
 
     @method.expose()
@@ -106,6 +109,7 @@ class TemplatesController(stock.DeployTemplatesController):
 
     @method.expose(status_code=http.HTTPStatus.CREATED)
     @method.body('template')
+    @args.validate(template=args.types(dict))
     def post(self, template: Any) -> Any:
         created = writing.create(template, with_aliases=True)
         api.response.location = link.build_url(PATH, created.uuid)

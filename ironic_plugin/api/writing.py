@@ -20,7 +20,6 @@ from ironic_plugin import steps
 
 _FIELDS = ('name', 'extra', 'steps', 'aliases')
 _MAX_NAME = 255
-_MAX_PRIORITY = 2**31 - 1
 
 
 def _schema(with_aliases: bool) -> dict[str, Any]:
@@ -107,19 +106,17 @@ def _checked(body: Any, schema: dict[str, Any]) -> dict[str, Any]:
         ('steps', rules.MAX_STEPS),
         ('aliases', rules.MAX_ALIASES),
     ):
-        items = body.get(name) if isinstance(body, dict) else None
+        items = body.get(name)
         if isinstance(items, list) and len(items) > most:
             _refuse(f'A template has at most {most} {name}.')
-    if not isinstance(body, dict):
-        _refuse('A template is a JSON object.')
     args.schema(schema)('template', body)
     for step in body['steps']:
         # The length is looked at first, since a vast number is slow to parse.
         if (
             len(str(step['priority'])) > 10
-            or int(step['priority']) > _MAX_PRIORITY
+            or int(step['priority']) > steps.MAX_PRIORITY
         ):
-            _refuse(f'A priority is at most {_MAX_PRIORITY}.')
+            _refuse(f'A priority is at most {steps.MAX_PRIORITY}.')
         if len(step['step']) > _MAX_NAME or not step['step'].isascii():
             _refuse(f"A step's name has at most {_MAX_NAME} ASCII characters.")
     if len(json.dumps(body.get('extra'))) > rules.MAX_BYTES:
@@ -134,23 +131,14 @@ def _checked(body: Any, schema: dict[str, Any]) -> dict[str, Any]:
 
 def _check_rules(values: dict[str, Any], changed: Any) -> None:
     """Judge what is being written, so that an old template can be renamed."""
-    problems: list[str] = []
-    beyond_stock = []
-    if 'steps' in changed:
-        problems += rules.oversized(values['steps'])
-        problems += rules.impossible(
-            values['steps'], CONF.api.disallow_deploy_steps
-        )
-        beyond_stock += [
-            f'repeat {x}' for x in rules.repeated(values['steps'])
-        ]
-    if 'aliases' in changed and values['aliases']:
-        beyond_stock.append('have aliases')
+    new_steps = values['steps'] if 'steps' in changed else []
+    new_aliases = values['aliases'] if 'aliases' in changed else []
+    problems = [
+        *rules.oversized(new_steps),
+        *rules.impossible(new_steps, CONF.api.disallow_deploy_steps),
+    ]
     if CONF.pin_release_version:
-        problems += [
-            f'While Ironic is pinned for an upgrade, a template cannot {x}.'
-            for x in beyond_stock
-        ]
+        problems += rules.while_pinned([], new_aliases, new_steps)
     if problems:
         _refuse(' '.join(problems))
 

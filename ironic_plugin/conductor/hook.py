@@ -13,6 +13,7 @@ from ironic.conductor import deployments
 from ironic.conductor import steps as stock_steps
 from ironic.conductor import utils
 from ironic.conf import CONF
+from ironic.drivers.modules import pxe
 from ironic.objects import base
 from oslo_log import log as logging
 
@@ -36,6 +37,8 @@ _stock_start = deployments.start_deploy
 _stock_finalize = deployments.validate_deploy_steps
 _stock_set_steps = stock_steps.set_node_deployment_steps
 _stock_validate = stock_steps.validate_user_deploy_steps_and_templates
+_stock_fail = utils.deploying_error_handler
+_stock_leave_anaconda = pxe.PXEAnacondaDeploy.reboot_to_instance
 _stock_wipe = utils.wipe_deploy_internal_info
 
 # The tasks that are between start_deploy and their worker's first act.
@@ -50,7 +53,9 @@ def install() -> None:
     deployments.validate_deploy_steps = finalize
     stock_steps.set_node_deployment_steps = set_steps
     stock_steps.validate_user_deploy_steps_and_templates = validate
+    utils.deploying_error_handler = fail
     utils.wipe_deploy_internal_info = wipe
+    pxe.PXEAnacondaDeploy.reboot_to_instance = leave_anaconda
 
 
 def start_deploy(task: Any, *args: Any, **kwargs: Any) -> None:
@@ -79,7 +84,7 @@ def validate(
         _refuse(request.pinned_problems())
         _stock_validate(task, deploy_steps, skip_missing)
         return
-    plan = request.plan(validation.keeps_data(node))
+    plan = request.plan()
     if task in _starting:
         _refuse(plan.problems)
         record.begin(request, plan)
@@ -123,9 +128,28 @@ def wipe(task: Any) -> None:
     _stock_wipe(task)
 
 
-def _end(task: Any) -> None:
+def fail(
+    task: Any,
+    logmsg: str,
+    errmsg: str | None = None,
+    *args: Any,
+    **kwargs: Any,
+) -> None:
+    """Record the error first, as Ironic's cleaning up can clear it."""
+    _end(task, errmsg or logmsg)
+    _stock_fail(task, logmsg, errmsg, *args, **kwargs)
+
+
+def leave_anaconda(interface: Any, task: Any) -> None:
+    """Serve the one end of a deploy that does not go by :func:`wipe`."""
+    _stock_leave_anaconda(interface, task)
+    _end(task)
+    task.node.save()
+
+
+def _end(task: Any, error: str | None = None) -> None:
     try:
-        record.end(task)
+        record.end(task, error)
     except Exception:
         # The node has to reach its next state all the same.
         LOG.exception('The deploy of node %s is not recorded.', task.node.uuid)

@@ -30,8 +30,7 @@ class OutfitterPlanner(base.IronicObject):
         with _looking_at(context, node) as task:
             if traits is None:
                 traits = validation.requested_traits(task.node)
-            request = validation.Request.read(task, traits)
-            return _view(request, validation.keeps_data(task.node))
+            return _view(validation.Request.read(task, traits))
 
     @classmethod
     def trial(cls, context: Any, node: str, template: str) -> dict[str, Any]:
@@ -39,7 +38,7 @@ class OutfitterPlanner(base.IronicObject):
         with _looking_at(context, node) as task:
             before = validation.Request.read(task, [])
             after = validation.Request.read(task, [template], None, [template])
-            view = _view(after, keeps_data=False)
+            view = _view(after, any_instance=True)
             # Its name could make one of the node's aliases ambiguous.
             known = [
                 *before.resolve(before.node_traits).problems,
@@ -64,8 +63,10 @@ def _looking_at(context: Any, node: str) -> Any:
     )
 
 
-def _view(request: validation.Request, keeps_data: bool) -> dict[str, Any]:
-    plan = request.plan(keeps_data)
+def _view(
+    request: validation.Request, any_instance: bool = False
+) -> dict[str, Any]:
+    plan = request.plan(any_instance)
     return {
         'traits': list(request.traits),
         'templates': [x.name for x in request.templates],

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from ironic.common import states
-from oslo_utils import strutils
 from oslo_utils import timeutils
 from oslo_utils import uuidutils
 
@@ -67,12 +66,12 @@ def replan(deploy: Deploy, planned: Sequence[steps.Step]) -> None:
     deploy.save()
 
 
-def end(task: Any) -> None:
+def end(task: Any, error: str | None = None) -> None:
     """Record how the deploy ended, before Ironic forgets where it was."""
     deploy = running(task)
     task.node.del_driver_internal_info(_KEY)
     if deploy:
-        _conclude(deploy, task.node)
+        _conclude(deploy, task.node, error)
         deploy.finished_at = _now()
         deploy.templates = [{'name': x['name']} for x in deploy.templates]
         deploy.user_steps = []
@@ -106,20 +105,21 @@ def latest(task: Any) -> dict[str, Any] | None:
     }
 
 
-def _conclude(deploy: Deploy, node: Any) -> None:
+def _conclude(deploy: Deploy, node: Any, error: str | None = None) -> None:
+    error = error or node.last_error
     index = node.driver_internal_info.get('deploy_step_index')
     is_at_end = node.provision_state == states.DEPLOYING and (
         index == len(deploy.steps) - 1
     )
     deploy.step_index = index
-    if not node.last_error and (
-        is_at_end or node.provision_state == states.ACTIVE
-    ):
+    if not error and (is_at_end or node.provision_state == states.ACTIVE):
         deploy.result = SUCCEEDED
     else:
         deploy.result = FAILED
-        error = node.last_error or 'It was stopped.'
-        deploy.error = strutils.mask_password(error, masking.MASK)
+        deploy.error = masking.scrubbed(
+            str(error or 'It was stopped.'),
+            [*deploy.templates, *deploy.user_steps],
+        )
 
 
 def _status(deploy: Deploy, index: int) -> str:

@@ -55,12 +55,13 @@ class Request:
     def templates(self) -> list[steps.Template]:
         return self.resolve(self.traits).templates
 
-    def plan(self, keeps_data: bool) -> planning.Plan:
+    def plan(self, any_instance: bool = False) -> planning.Plan:
+        """:param any_instance: Take no account of the node's present one."""
         plan = planning.make(
-            abilities.of(self.task),
+            abilities.of(self.task, any_instance),
             self.templates,
             self.user_steps,
-            keeps_data,
+            not any_instance and _keeps_data(self.task.node),
         )
         problems = [
             f'The node does not have the trait {x}.'
@@ -72,10 +73,9 @@ class Request:
     def pinned_problems(self) -> list[str]:
         if not CONF.pin_release_version:
             return []
-        needs = rules.beyond_stock(
+        return rules.while_pinned(
             self.templates, self.resolve(self.traits).aliases, self.user_steps
         )
-        return [f'Ironic is pinned for an upgrade, and {x}.' for x in needs]
 
     def unrequested_problems(self) -> list[str]:
         """Check the other templates singly, as they may well be rivals."""
@@ -88,14 +88,14 @@ class Request:
     def _unrequested(self) -> Iterator[str]:
         others = self.resolve(sorted(set(self.node_traits) - set(self.traits)))
         yield from others.problems
-        node = abilities.of(self.task)
+        node = abilities.of(self.task, any_instance=True)
         for template in others.templates:
             if template not in self.templates:
                 for problem in planning.make(node, [template]).problems:
                     yield f'{problem} (The node has it enabled.)'
 
 
-def keeps_data(node: Any) -> bool:
+def _keeps_data(node: Any) -> bool:
     """Say whether a deploy now would be a rebuild that preserves ephemeral."""
     preserve = node.instance_info.get('preserve_ephemeral')
     return node.provision_state != states.AVAILABLE and bool(

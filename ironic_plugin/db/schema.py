@@ -18,8 +18,9 @@ class SchemaError(Exception):
     """The database is not as the plugin needs it."""
 
 
-def version() -> str | None:
-    with enginefacade.writer.get_engine().connect() as connection:
+def version(engine: sa.Engine | None = None) -> str | None:
+    """:param engine: The database, if it is not the configured one."""
+    with (engine or enginefacade.writer.get_engine()).connect() as connection:
         context = migration.MigrationContext.configure(
             connection, opts=_OPTIONS
         )
@@ -33,8 +34,8 @@ def _is_behind(current: str | None) -> bool:
     return current in (None, *older)
 
 
-def check() -> None:
-    if _is_behind(current := version()):
+def check(engine: sa.Engine | None = None) -> None:
+    if _is_behind(current := version(engine)):
         raise SchemaError(
             f"Outfitter's tables in Ironic's database are behind (at version "
             f'{current or "none"}). Run "outfitter-ironic-dbsync upgrade".'

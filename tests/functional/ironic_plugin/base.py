@@ -12,6 +12,7 @@ from ironic.conductor import utils as conductor_utils
 from ironic.conf import CONF
 from ironic.drivers import base
 from ironic.drivers.modules import fake
+from ironic.drivers.modules import pxe
 from ironic.tests.unit.api import base as api_base
 from ironic.tests.unit.conductor import mgr_utils
 from ironic.tests.unit.objects import utils
@@ -48,6 +49,8 @@ class IronicTestCase(mgr_utils.ServiceSetUpMixin, api_base.BaseApiTest):
             (deployments, 'validate_deploy_steps'),
             (steps, 'set_node_deployment_steps'),
             (steps, 'validate_user_deploy_steps_and_templates'),
+            (conductor_utils, 'deploying_error_handler'),
+            (pxe.PXEAnacondaDeploy, 'reboot_to_instance'),
             (conductor_utils, 'wipe_deploy_internal_info'),
         ):
             self.patch(module, name, getattr(module, name))
@@ -109,6 +112,14 @@ class IronicTestCase(mgr_utils.ServiceSetUpMixin, api_base.BaseApiTest):
             self.node.last_error,
         )
         return response.text
+
+    def validation(self):
+        path = f'/nodes/{self.node.uuid}/validate'
+        return self.call('get', path).json['deploy']
+
+    def plan(self, query='', status=200):
+        path = f'/deploy-plans/{self.node.uuid}{query}'
+        return self.call('get', path, status=status).json
 
     def bios(self):
         found = objects.BIOSSettingList.get_by_node_id(

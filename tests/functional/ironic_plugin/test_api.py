@@ -124,7 +124,11 @@ class TemplatesTest(base.IronicTestCase):
                     'CUSTOM_A', *steps, status=400, path=route
                 )
                 self.assertIn(reason, refusal.text)
-        self.call('post', PATH, [], 400)
+        for route in (PATH, STOCK_PATH):
+            self.call('post', route, [], 400)
+            body = {'name': 'CUSTOM_A', 'steps': STEPS}
+            self.call('post', f'{route}?colour=red', body, 400)
+        self.call('get', f'{PATH}/CUSTOM_A/steps', status=404)
         self.create(
             'CUSTOM_A',
             *(step('deploy.write_image', 80), step('deploy.boot_instance', 0)),
@@ -148,5 +152,7 @@ class TemplatesTest(base.IronicTestCase):
             'pinned', self.create('CUSTOM_B', *STEPS, status=400).text
         )
         self.create('CUSTOM_B', STEPS[0], aliases=['CUSTOM_X'], status=400)
+        for beyond_stock in (old_raid(), step('deploy.deploy', 100)):
+            self.create('CUSTOM_B', beyond_stock, status=400)
         self.create('CUSTOM_B', STEPS[0])
         self.change('add', '/extra/note', 'kept')

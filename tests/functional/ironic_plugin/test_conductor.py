@@ -25,16 +25,6 @@ class ConductorTestCase(base.IronicTestCase):
         self.create('CUSTOM_B', second, path=STOCK_PATH)
         self.enroll(['CUSTOM_A', 'CUSTOM_B'])
 
-    def validation(self):
-        return self.call('get', f'/nodes/{self.node.uuid}/validate').json[
-            'deploy'
-        ]
-
-    def plan(self, query='', status=200):
-        return self.call(
-            'get', f'/deploy-plans/{self.node.uuid}{query}', status=status
-        ).json
-
 
 class StockTest(ConductorTestCase):
     PLUGINS = False
@@ -103,6 +93,26 @@ class MergingTest(ConductorTestCase):
             ['done', 'failed', 'not run'], [x['status'] for x in last['steps']]
         )
         self.assertIn('bios.apply_configuration failed', last['error'])
+
+    def test_failure_is_recorded_though_cleaning_up_clears_the_error(self):
+        def clean_up(interface, task):
+            task.node.last_error = None
+            task.node.save()
+
+        self.patch(fake.FakeDeploy, 'clean_up', clean_up)
+        self.patch(
+            base.DeployableBIOS,
+            'execute_deploy_step',
+            mock.Mock(side_effect=ValueError('hunter2 is too short')),
+        )
+        self.create('CUSTOM_A', bios(50, Password='hunter2'))
+        self.enroll(['CUSTOM_A'])
+        path = f'/nodes/{self.node.uuid}/states/provision'
+        self.call('put', path, {'target': 'active'}, 202)
+
+        last = self.plan('?last=true')
+        self.assertEqual('failed', last['result'])
+        self.assertIn('****** is too short', last['error'])
 
     def test_unrequested_templates_are_validated_singly(self):
         self.create('CUSTOM_ON', bios(a='1'))

@@ -295,8 +295,11 @@ class DeployTest(unittest.TestCase):
             (['enabled', 'unsupported', 'enabled'], [1, 0, 1]),
             change('enable'),
         )
+        # On this node its name is what settles a shared alias.
+        self.template('CUSTOM_RIVAL', files('/a'), aliases=['CUSTOM_B'])
+        self.ironic.add_node_trait(catalog.MACHINES[0].uuid, 'CUSTOM_B')
         self.assertEqual(
-            (['disabled', 'unchanged', 'disabled'], [0, 0, 0]),
+            (['in use', 'unchanged', 'disabled'], [2, 0, 0]),
             change('disable'),
         )
 

@@ -19,10 +19,11 @@ def offer(name, priority=0, *arguments, required=()):
     return {**step(name, priority), 'argsinfo': known}
 
 
+BOOTC = ('deploy.execute_bootc_install', 'deploy.set_boot_to_disk')
 #: A node whose agent has yet to boot.
 NODE = support.Abilities(
     offered=[
-        *(offer(*x) for x in steps.CORE.items()),
+        *(offer(*x) for x in steps.CORE.items() if x[0] not in BOOTC),
         offer('bios.apply_configuration', required=['settings']),
     ],
     ranks={'firmware': 4, 'deploy': 3, 'bios': 2, 'raid': 1},
@@ -119,6 +120,19 @@ class PlanTest(unittest.TestCase):
         self.assertEqual([], made.problems)
         self.assertIs(True, made.steps[1]['args']['create_nonroot_volumes'])
 
+    def test_translation_never_puts_a_layout_before_its_own_deletion(self):
+        made = plan(step('raid.delete_configuration', 50), old_raid())
+        (problem,) = made.problems
+        self.assertIn('change the order of its RAID steps', problem)
+        made = plan(step('raid.delete_configuration', 95), old_raid())
+        self.assertEqual([], made.problems)
+
+    def test_old_raid_step_is_disallowed_by_either_name(self):
+        for name in ('raid.create_configuration', 'raid.apply_configuration'):
+            node = dataclasses.replace(NODE, disallowed=[name])
+            (problem,) = plan(old_raid(), node=node).problems
+            self.assertIn('disallow_deploy_steps', problem)
+
     def test_two_root_layouts_are_refused_by_name(self):
         both = [
             Template('MIRROR', [old_raid('1')]),
@@ -168,4 +182,13 @@ class MaskingTest(unittest.TestCase):
 
         self.assertEqual(
             arguments(masking.MASK), masking.masked(arguments('x9'))
+        )
+
+    def test_message_loses_the_secrets_that_it_quotes(self):
+        self.assertEqual(
+            'Cannot set a to ****** or b to 1 at https://u:******@example.org',
+            masking.scrubbed(
+                'Cannot set a to x9 or b to 1 at https://u:y8@example.org',
+                [bios(AdminPassword='x9', b='1')],
+            ),
         )
