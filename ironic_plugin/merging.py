@@ -11,7 +11,6 @@ from ironic_plugin.steps import name_of
 from ironic_plugin.steps import Step
 from ironic_plugin.steps import Template
 
-_BIOS = 'bios.apply_configuration'
 _BIOS_RESET = 'bios.factory_reset'
 
 
@@ -96,13 +95,13 @@ def _clashes(pair: Sequence[Step], deletes_by_default: bool) -> Iterator[str]:
     if not late['priority']:
         if is_same and early['priority']:
             yield f'disagree on whether {name} runs'
-    elif name == _BIOS and is_same:
+    elif name == steps.BIOS and is_same:
         first, second = _bios_settings(early), _bios_settings(late)
         for setting in sorted(first.keys() & second.keys()):
             # Ironic converts each value to its setting's type: 1 is "1".
             if str(first[setting]) != str(second[setting]):
                 yield f'give BIOS setting {setting} different values'
-    elif name == _BIOS and name_of(late) == _BIOS_RESET:
+    elif name == steps.BIOS and name_of(late) == _BIOS_RESET:
         yield 'set BIOS values and then reset them'
     elif raid.makes_root(early) and raid.makes_root(late):
         yield 'each have a RAID layout for the root volume'
@@ -117,7 +116,7 @@ def _clashes(pair: Sequence[Step], deletes_by_default: bool) -> Iterator[str]:
 
 
 def _bios_settings(step: Step) -> dict[str, Any]:
-    # A malformed list is left to the BIOS interface, which refuses it.
+    # A malformed list is refused elsewhere.
     settings = steps.args_of(step).get('settings')
     return {
         str(setting.get('name')): setting.get('value')

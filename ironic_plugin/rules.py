@@ -1,7 +1,7 @@
 """What can be said of steps without knowing a node."""
 
 import collections
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 import json
 
 from ironic_plugin import raid
@@ -29,6 +29,11 @@ def impossible(
         by_name[name].append(step['priority'])
         if step['priority'] and (written in disallowed or name in disallowed):
             yield f'{written} is in [api] disallow_deploy_steps.'
+        if not _has_sound_settings(step):
+            yield (
+                f'{written} takes settings as a list, each with a name and a '
+                f'value.'
+            )
     for name, priorities in by_name.items():
         enabled = [x for x in priorities if x]
         if name.partition('.')[2] in _RESERVED:
@@ -42,6 +47,17 @@ def impossible(
             )
         elif name in steps.CORE and len(enabled) > 1:
             yield f'{name} is a core step, which can run only once.'
+
+
+def _has_sound_settings(step: Step) -> bool:
+    settings = steps.args_of(step).get('settings', [])
+    return steps.name_of(step) != steps.BIOS or (
+        isinstance(settings, list)
+        and all(
+            isinstance(x, Mapping) and {'name', 'value'} <= x.keys()
+            for x in settings
+        )
+    )
 
 
 def oversized(requested: Sequence[Step]) -> Iterator[str]:

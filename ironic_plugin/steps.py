@@ -18,6 +18,7 @@ CORE = {
     'deploy.switch_to_tenant_network': 30,
     'deploy.boot_instance': 20,
 }
+BIOS = 'bios.apply_configuration'
 #: The most that Ironic's table can hold.
 MAX_PRIORITY = 2**31 - 1
 #: The priorities at which the agent is running.

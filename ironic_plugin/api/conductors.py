@@ -12,7 +12,8 @@ _PLANNER = 'OutfitterPlanner'
 _RPC_VERSION = '1.31'
 
 
-class NoHook(exception.Conflict):
+# Not a conflict, which Ironic's clients would take for a lock, and try again.
+class NoHook(exception.Invalid):
     _msg_fmt = "The conductor of node %(node)s does not have Outfitter's hook."
 
 
@@ -46,7 +47,7 @@ class Indirection:
                 return method(*args, **kwargs)
             except Exception as exc:
                 if _lacks_hook(exc):
-                    raise exception.Conflict(
+                    raise exception.Invalid(
                         "A conductor does not have Outfitter's hook. An API "
                         'with no database of its own needs it in every one.'
                     ) from exc

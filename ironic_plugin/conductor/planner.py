@@ -30,7 +30,8 @@ class OutfitterPlanner(base.IronicObject):
         with _looking_at(context, node) as task:
             if traits is None:
                 traits = validation.requested_traits(task.node)
-            return _view(validation.Request.read(task, traits))
+            request = validation.Request.read(task, traits)
+            return {**_view(request), 'warnings': request.warnings()}
 
     @classmethod
     def trial(cls, context: Any, node: str, template: str) -> dict[str, Any]:

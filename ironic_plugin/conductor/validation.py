@@ -85,6 +85,15 @@ class Request:
             return []
         return found
 
+    def warnings(self) -> list[str]:
+        """Describe what does not stop this deploy, and may still surprise."""
+        known = {y for x in self.enabled for y in (x.name, *x.aliases)}
+        idle = sorted(({*self.traits} & {*self.node_traits}) - known)
+        return [
+            *(f'The trait {x} leads to no template.' for x in idle),
+            *self._unrequested(),
+        ]
+
     def _unrequested(self) -> Iterator[str]:
         others = self.resolve(sorted(set(self.node_traits) - set(self.traits)))
         yield from others.problems

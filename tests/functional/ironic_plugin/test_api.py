@@ -114,6 +114,7 @@ class TemplatesTest(base.IronicTestCase):
             ([step('deploy.deploy', 100)] * 2, 'only once'),
             ([step('bios.factory_reset', 110)], 'disallow_deploy_steps'),
             ([bios(0), bios(110)], 'both disabled and used'),
+            ([{**bios(), 'args': {'settings': {'a': 1}}}], 'as a list'),
             ([bios()] * 65, 'at most 64 steps'),
             ([bios(a='x' * rules.MAX_BYTES)], '48 KiB'),
             ([bios('9' * 5000)], 'A priority is at most'),

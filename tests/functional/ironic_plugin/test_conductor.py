@@ -123,6 +123,10 @@ class MergingTest(ConductorTestCase):
         self.node.bios_interface = 'no-bios'
         self.node.save()
         self.assertIn('Template CUSTOM_ON', self.validation()['reason'])
+        self.call('delete', f'{STOCK_PATH}/CUSTOM_OFF', status=204)
+        gone, unsupported = self.plan('?traits=CUSTOM_OFF')['warnings']
+        self.assertIn('CUSTOM_OFF leads to no template', gone)
+        self.assertIn('Template CUSTOM_ON', unsupported)
         self.config(unrequested_templates='warn', group='outfitter')
         self.assertEqual({'result': True}, self.validation())
 

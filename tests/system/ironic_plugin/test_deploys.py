@@ -1,20 +1,13 @@
-"""Real Ironic and CLI on MariaDB. The BMCs and the agent are simulated.
-
-The tests are in one class, and so run in turn, because some restart services.
-"""
+"""Deploys, in one class and so in turn, because some restart services."""
 
 import json
-import pathlib
 import subprocess
-import sys
 import tempfile
-import unittest
 
 import openstack
 import requests
 
 from cloud_sandbox import catalog
-from cloud_sandbox import process
 from osc_plugin import baremetal
 from tests import helpers
 from tests.steps import bios
@@ -22,11 +15,13 @@ from tests.steps import disks
 from tests.steps import names
 from tests.steps import old_raid
 from tests.steps import step
+from tests.system.ironic_plugin import base
+from tests.system.ironic_plugin.base import BIOS
+from tests.system.ironic_plugin.base import cli
+from tests.system.ironic_plugin.base import files
+from tests.system.ironic_plugin.base import MACHINE
+from tests.system.ironic_plugin.base import restart
 
-MACHINE = catalog.MACHINES[1]
-EMULATOR = f'http://127.0.0.1:{catalog.REDFISH_PORT}'
-BIOS = f'{EMULATOR}/redfish/v1/Systems/{MACHINE.uuid}/BIOS'
-CONSOLE = f'{EMULATOR}/agents/{MACHINE.uuid}/console'
 ENDING = [
     'deploy.prepare_instance_boot',
     'deploy.tear_down_agent',
@@ -35,77 +30,7 @@ ENDING = [
 ]
 
 
-def cli(*words):
-    return helpers.attempt('openstack', 'baremetal', 'deploy', *words)
-
-
-def files(name):
-    return step('deploy.inject_files', 50, files=[{'path': name}])
-
-
-def restart(service):
-    helpers.run(
-        sys.executable, '-m', 'cloud_sandbox.inside', 'restart', service
-    )
-
-
-class DeployTest(unittest.TestCase):
-    def setUp(self):
-        self.cloud = self.enterContext(openstack.connect(cloud='admin'))
-        self.ironic = self.cloud.baremetal
-        requests.post(f'{BIOS}/Actions/Bios.ResetBios', timeout=30)
-        self.console(steps=[], is_slow=False)
-        self.addCleanup(self.reset)
-
-    def reset(self):
-        self.console(is_slow=False)
-        if self.ironic.get_node(MACHINE.uuid).provision_state != 'available':
-            self.ironic.set_node_provision_state(
-                MACHINE.uuid, 'deleted', wait=True
-            )
-        for machine in catalog.MACHINES:
-            self.ironic.set_node_traits(machine.uuid, [])
-        self.ironic.update_node(MACHINE.uuid, instance_info={})
-        for template in baremetal.DeployTemplate.list(self.ironic):
-            template.delete(self.ironic)
-
-    def console(self, **changes):
-        return requests.patch(CONSOLE, json=changes, timeout=30).json()[
-            'steps'
-        ]
-
-    def template(self, name, *steps, aliases=()):
-        return baremetal.DeployTemplate(
-            name=name, steps=list(steps), aliases=list(aliases)
-        ).create(self.ironic)
-
-    def request(self, *traits):
-        self.ironic.set_node_traits(MACHINE.uuid, list(traits))
-        image = self.cloud.image.find_image('metal').id
-        self.ironic.update_node(
-            MACHINE.uuid,
-            instance_info={'image_source': image, 'traits': traits},
-        )
-
-    def start(self):
-        self.ironic.set_node_provision_state(MACHINE.uuid, 'active')
-
-    def state(self, *expected):
-        process.wait_until(
-            lambda: (
-                (node := self.ironic.get_node(MACHINE.uuid)).provision_state
-                in expected
-                and not node.reservation
-            ),
-            f'the node is {expected}',
-            180,
-            0.5,
-        )
-
-    def end(self):
-        self.state('active', 'deploy failed')
-        return baremetal.DeployPlan.latest(self.ironic, MACHINE.uuid)
-
+class DeployTest(base.DeployTestCase):
     def test_bmc_and_agent_do_exactly_what_the_plan_showed(self):
         self.template(
             'CUSTOM_VMX',
@@ -302,6 +227,11 @@ class DeployTest(unittest.TestCase):
             (['in use', 'unchanged', 'disabled'], [2, 0, 0]),
             change('disable'),
         )
+        self.ironic.delete_deploy_template('CUSTOM_MIRROR')
+        self.assertEqual(
+            (['disabled', 'unchanged', 'unchanged'], [1, 0, 0]),
+            change('disable'),
+        )
 
     def test_api_refuses_what_a_stock_conductor_would_pass_over(self):
         self.template(
@@ -310,14 +240,10 @@ class DeployTest(unittest.TestCase):
             aliases=['HW_CPU_X86_VMX'],
         )
         self.request('HW_CPU_X86_VMX')
-        settings = pathlib.Path('/etc/ironic/ironic.conf')
-        original = settings.read_text()
-        self.addCleanup(restart, 'ironic-conductor')
-        self.addCleanup(settings.write_text, original)
-        settings.write_text(
-            original.replace('no-vendor,outfitter', 'no-vendor')
+        self.reconfigure(
+            lambda x: x.replace('no-vendor,outfitter', 'no-vendor'),
+            'ironic-conductor',
         )
-        restart('ironic-conductor')
 
         with self.assertRaisesRegex(
             openstack.exceptions.BadRequestException,

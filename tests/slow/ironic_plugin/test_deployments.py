@@ -1,0 +1,89 @@
+"""Other kinds of Ironic: with no queue, with no database, and a large one."""
+
+from concurrent import futures
+import json
+
+from cloud_sandbox import supervisor
+from tests.steps import bios
+from tests.steps import old_raid
+from tests.system.ironic_plugin import base
+
+JSON_RPC = """
+[DEFAULT]
+rpc_transport = json-rpc
+[json_rpc]
+auth_strategy = noauth
+host_ip = 127.0.0.1
+"""
+
+
+class DeploymentsTest(base.DeployTestCase):
+    def test_node_is_planned_and_deployed_over_json_rpc(self):
+        self.reconfigure(
+            lambda x: x + JSON_RPC, 'ironic-conductor', 'ironic-api'
+        )
+        self.plan_and_deploy()
+
+    def test_node_is_planned_and_deployed_by_an_api_with_no_database(self):
+        setting = '[DEFAULT]\nuse_rpc_for_database = true\n'
+        self.reconfigure(lambda x: x + setting, 'ironic-api')
+        self.plan_and_deploy()
+
+    def plan_and_deploy(self):
+        self.template(
+            'CUSTOM_SMT',
+            *(
+                bios(LogicalProc='Disabled'),
+                base.files('/b'),
+                base.files('/a'),
+            ),
+        ).set_aliases(self.ironic, ['CUSTOM_SAFE'])
+        self.request('CUSTOM_SAFE')
+        self.assertIn('CUSTOM_SMT', base.cli('plan', 'show', 'node-1').stdout)
+
+        self.start()
+
+        self.assertEqual('succeeded', self.end().result)
+        self.assertEqual(
+            [base.files(x)['args'] for x in ('/b', '/a')],
+            [x['args'] for x in self.console()[-2:]],
+        )
+
+    def test_template_is_enabled_on_a_thousand_nodes_with_progress(self):
+        # Nova would make a provider of each.
+        supervisor.Supervisor(init_pid=1).stop('nova-compute-metal')
+        self.addCleanup(base.restart, 'nova-compute-metal')
+        self.template('CUSTOM_MIRROR', old_raid())
+        pool = self.enterContext(futures.ThreadPoolExecutor(4))
+
+        def fleet():
+            fields = ['uuid', 'traits']
+            return list(
+                self.ironic.nodes(resource_class='fleet', fields=fields)
+            )
+
+        def enroll(number):
+            self.ironic.create_node(
+                driver='redfish',
+                provision_state='enroll',
+                raid_interface='agent' if number % 10 else 'no-raid',
+                resource_class='fleet',
+            )
+
+        self.addCleanup(
+            lambda: list(pool.map(self.ironic.delete_node, fleet()))
+        )
+        list(pool.map(enroll, range(1000)))
+
+        result = base.cli(
+            *('template', 'enable', 'CUSTOM_MIRROR', '--resource-class=fleet'),
+            '--format=json',
+        )
+
+        self.assertEqual(0, result.returncode, result.stderr)
+        self.assertIn('of 1000 nodes done', result.stderr)
+        self.assertEqual(
+            ['enabled'] * 900 + ['unsupported'] * 100,
+            sorted(x['Result'] for x in json.loads(result.stdout)),
+        )
+        self.assertEqual(900, sum(len(x.traits) for x in fleet()))
