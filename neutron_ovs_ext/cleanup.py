@@ -10,7 +10,6 @@ from neutron_ovs_ext import kernel
 from neutron_ovs_ext import names
 from neutron_ovs_ext import ownership
 from neutron_ovs_ext import settings
-from neutron_ovs_ext import status
 from neutron_ovs_ext import store
 from neutron_ovs_ext.proxy import process
 
@@ -40,7 +39,8 @@ def _remove_flows(int_br: Any) -> None:
     from_meta = (
         rf'cookie=(\w+),.*in_port={int_br.get_port_ofport(names.TO_META)}\b'
     )
-    for cookie in set(re.findall(from_meta, '\n'.join(status.dump(int_br)))):
+    dumped = '\n'.join(kernel.dump_flows(int_br))
+    for cookie in set(re.findall(from_meta, dumped)):
         kernel.run_as_root(
             *('ovs-ofctl', '--protocols=OpenFlow13', 'del-flows'),
             *(int_br.br_name, f'cookie={cookie}/-1'),

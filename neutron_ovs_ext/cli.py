@@ -19,13 +19,11 @@ import prettytable
 from neutron_ovs_ext import cleanup
 from neutron_ovs_ext import conf as our_conf
 from neutron_ovs_ext import errors
+from neutron_ovs_ext import names
 from neutron_ovs_ext import settings
 from neutron_ovs_ext import status
+from neutron_ovs_ext import upstream
 
-_AGENT_FILES = (
-    '/etc/neutron/neutron.conf',
-    '/etc/neutron/plugins/ml2/openvswitch_agent.ini',
-)
 _HEADINGS = {
     'port': 'Port',
     'instance': 'Instance',
@@ -49,6 +47,7 @@ def _add_commands(commands: Any) -> None:
 
 
 def main() -> int:
+    upstream.AGENT.check()
     conf = cfg.CONF
     neutron_config.register_common_config_options()
     ovs_conf.register_ovs_agent_opts(conf)
@@ -63,8 +62,10 @@ def main() -> int:
             prog='outfitter-metadata',
             description='Inspect or remove distributed metadata on this host. '
             "Name the Open vSwitch agent's configuration files before the "
-            f'command, unless they are {" and ".join(_AGENT_FILES)}.',
-            default_config_files=list(filter(os.path.exists, _AGENT_FILES)),
+            f'command, unless they are among {", ".join(names.AGENT_FILES)}.',
+            default_config_files=list(
+                filter(os.path.exists, names.AGENT_FILES)
+            ),
         )
         _act_as_root()
         int_br = _integration_bridge(conf)

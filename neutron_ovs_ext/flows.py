@@ -161,7 +161,7 @@ def meta_defaults(net: Topology) -> list[Flow]:
     """Return br-meta's shared rules. Whatever no rule matches is dropped."""
     from_host = {'in_port': net.tap}
     return [
-        # What br-int floods to its patch port is tagged; see the datapath.
+        # What br-int floods to its patch port is tagged; see bridges.py.
         _flow(
             _CLASSIFY, {'in_port': net.to_int, **_UNTAGGED}, _goto(_EGRESS_NAT)
         ),

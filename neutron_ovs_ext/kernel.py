@@ -104,3 +104,12 @@ def end_connections(address: addresses.Address) -> None:
 
 def _ip(*words: str) -> Any:
     return json.loads(utils.execute(['ip', '-4', '-json', *words]) or '[]')
+
+
+def dump_flows(bridge: Any) -> list[str]:
+    """Return a bridge's flows as text; none if there is no such bridge."""
+    if not bridge.bridge_exists(bridge.br_name):
+        return []
+    return run_as_root(
+        'ovs-ofctl', '--protocols=OpenFlow13', 'dump-flows', bridge.br_name
+    ).splitlines()

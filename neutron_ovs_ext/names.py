@@ -1,4 +1,4 @@
-"""The bridge and the ports that the extension makes on a host."""
+"""The names of things on a host: the bridge, its ports, and the files."""
 
 META_BRIDGE = 'br-meta'
 TAP = 'tap-meta'
@@ -7,3 +7,10 @@ TO_INT = 'patch-from-int'
 # The link that Neutron's own metadata_path makes.
 STOCK_TO_META = 'int-br-meta'
 STOCK_TO_INT = 'phy-br-meta'
+
+#: Where packages and devstack keep the agent's configuration.
+AGENT_FILES = (
+    '/etc/neutron/neutron.conf',
+    '/etc/neutron/plugins/ml2/ml2_conf.ini',
+    '/etc/neutron/plugins/ml2/openvswitch_agent.ini',
+)

@@ -7,10 +7,10 @@ from typing import Any
 from oslo_log import log as logging
 
 from neutron_ovs_ext import conf as our_conf
+from neutron_ovs_ext import conflicts
 from neutron_ovs_ext import datapath
 from neutron_ovs_ext import errors
 from neutron_ovs_ext import kernel
-from neutron_ovs_ext import names
 from neutron_ovs_ext import ownership
 from neutron_ovs_ext import ports
 from neutron_ovs_ext import reconciler
@@ -53,16 +53,9 @@ def start(conf: Any, agent_api: Any) -> reconciler.Reconciler:
 
 
 def _check_agent(conf: Any, agent_api: Any) -> None:
-    if 'metadata_path' in conf.agent.extensions:
-        raise errors.MetadataError(
-            'It replaces metadata_path. Remove one of the two from [agent] '
-            'extensions.'
-        )
-    if names.META_BRIDGE in agent_api.bridge_mappings.values():
-        raise errors.MetadataError(
-            f'It manages {names.META_BRIDGE} itself. Remove that bridge '
-            f'from [ovs] bridge_mappings.'
-        )
+    bridges = agent_api.bridge_mappings.values()
+    if found := list(conflicts.find(conf.agent.extensions, bridges)):
+        raise errors.MetadataError(' '.join(found))
 
 
 def _stop_stock_proxy(conf: Any) -> None:

@@ -84,7 +84,7 @@ class _Flows:
         self._naming: dict[str, set[str]] = collections.defaultdict(set)
         #: How many name no MAC address, and so serve every port.
         self.shared = 0
-        for line in dump(bridge):
+        for line in kernel.dump_flows(bridge):
             match = line.partition(' actions=')[0]
             # A learnt flow comes and goes.
             if f' priority={flows.PRIORITY},' in match and (
@@ -98,12 +98,3 @@ class _Flows:
     def count(self, *words: str) -> int:
         """Count the flows that have any of the words."""
         return len(set().union(*(self._naming[word] for word in words)))
-
-
-def dump(bridge: Any) -> list[str]:
-    """Return a bridge's flows as text; none if there is no such bridge."""
-    if not bridge.bridge_exists(bridge.br_name):
-        return []
-    return kernel.run_as_root(
-        'ovs-ofctl', '--protocols=OpenFlow13', 'dump-flows', bridge.br_name
-    ).splitlines()

@@ -5,6 +5,8 @@ import dataclasses
 from importlib import metadata
 import inspect
 import pkgutil
+import sys
+from typing import Any
 
 from packaging import version
 
@@ -39,10 +41,24 @@ class Contract:
         """Check the version alone, which imports nothing of the service."""
         dataclasses.replace(self, names={}).check()
 
-    def problems(self) -> list[str]:
+    def launch(self, main: str) -> Any:
+        """Import and run a command, or exit if its service is not right."""
         try:
-            installed = metadata.version(self.distribution)
+            self.check_release()
+            return pkgutil.resolve_name(main)()
+        except UnsupportedService as exc:
+            sys.exit(str(exc))
+
+    @property
+    def installed(self) -> str | None:
+        """The service's version in this environment, if it is there."""
+        try:
+            return metadata.version(self.distribution)
         except metadata.PackageNotFoundError:
+            return None
+
+    def problems(self) -> list[str]:
+        if not (installed := self.installed):
             return ['it is not installed']
         if version.Version(installed).major != self.major_version:
             return [f'its version is {installed}']

@@ -1,6 +1,7 @@
 """What the tests that start processes share."""
 
 import contextlib
+import json
 import os
 import pathlib
 import re
@@ -61,3 +62,13 @@ def spare_state():
             yield folder
         finally:
             run('outfitter-sandbox', '--state-dir', folder.root, 'down')
+
+
+def status(*arguments, prefix=()):
+    """Return the code and the details of each check of outfitter-status."""
+    result = attempt(
+        *prefix, 'outfitter-status', *arguments, 'upgrade', 'check', '--json'
+    )
+    checks = json.loads(result.stdout or result.stderr)['checks']
+    assert result.returncode == max(x['result'] for x in checks)
+    return {x['check']: (x['result'], x['details']) for x in checks}

@@ -3,7 +3,6 @@
 # This import chooses Nova's concurrency mode, so it has to be the first.
 from nova.cmd import compute  # isort: skip
 
-from collections.abc import Callable
 import importlib
 import pkgutil
 import sys
@@ -12,7 +11,6 @@ from typing import Any
 from nova import service
 
 from nova_plugin import upstream
-from outfitter import upstream as contract
 
 MANAGER = 'nova_plugin.compute.manager.ComputeManager'
 
@@ -34,19 +32,13 @@ def make_manager(*args: Any, **kwargs: Any) -> Any:
     The intervals of its periodic tasks are fixed when its module is imported,
     which therefore has to wait until the configuration has been read.
     """
-    _insist(upstream.COMPUTE.check)
+    upstream.COMPUTE.check()
     register_driver()
     return pkgutil.resolve_name(MANAGER)(*args, **kwargs)
 
 
 def main() -> None:
-    _insist(upstream.COMPUTE.check_release)
+    # By this name oslo.config finds nova-compute.conf, if no file is given.
+    sys.argv[0] = 'nova-compute'
     service.SERVICE_MANAGERS['nova-compute'] = f'{__name__}.make_manager'
     compute.main()
-
-
-def _insist(check: Callable[[], None]) -> None:
-    try:
-        check()
-    except contract.UnsupportedService as exc:
-        sys.exit(str(exc))

@@ -39,14 +39,12 @@ class Finding:
 
 
 def severity(finding: Finding, mode: Mode) -> Severity | None:
-    """Return how much a finding counts, or None if it is not reported."""
+    """Return how much a finding of one spec counts; None if not at all."""
     match finding.kind:
         case Kind.UNSTORABLE:
             return Severity.ERROR
         case _ if mode is Mode.OFF:
             return None
-        case Kind.COMBINATION:
-            return Severity.ADVICE
         case Kind.BAD_VALUE:
             return Severity.ERROR
         case Kind.UNKNOWN_KEY if mode is Mode.STRICT:

@@ -89,7 +89,8 @@ def _resources(flavor: Any, image: Any) -> None:
         group = name.removeprefix('required')
         if group != name and f'resources{group}' not in query:
             raise _Unschedulable(
-                f'Placement refuses trait{group} with no resources{group}.',
+                f'Placement refuses the request group {group!r}, which has '
+                f'traits and no resources.',
                 'Ask for a resource in that group.',
             )
     if request.get_num_of_suffixed_groups() > 1 and not request.group_policy:

@@ -7,6 +7,9 @@ import re
 
 from nova_plugin.extra_specs import rules
 
+#: The sources of the built-in definitions.
+NOVA, OUTFITTER = 'nova', 'outfitter'
+
 _PLACEHOLDER = re.compile(r'\{(\w+)\}')
 
 
@@ -36,7 +39,7 @@ class Definition:
     #: The other extra specs that it needs. Nothing enforces this.
     requires: Sequence[str] = ()
     #: Who defined it: ``nova``, ``outfitter`` or an entry point.
-    source: str = 'outfitter'
+    source: str = OUTFITTER
 
     @property
     def status(self) -> str:

@@ -6,9 +6,10 @@ import re
 
 from nova_plugin.extra_specs import checks
 from nova_plugin.extra_specs import corrections
-from nova_plugin.extra_specs import sources
 from nova_plugin.extra_specs import suggestions
 from nova_plugin.extra_specs.definitions import Definition
+from nova_plugin.extra_specs.definitions import NOVA
+from nova_plugin.extra_specs.definitions import OUTFITTER
 
 MAX_LENGTH = 255
 
@@ -46,7 +47,7 @@ class Registry:
         exact = self._by_name.get(key)
         if exact and exact.parameters:
             exact = None
-        if exact and exact.source in (sources.NOVA, 'outfitter'):
+        if exact and exact.source in (NOVA, OUTFITTER):
             return exact
         matches = [x for x in self._patterns if x.regex.fullmatch(key)]
         matches += filter(None, [exact])
@@ -68,7 +69,7 @@ class Registry:
             return (self._about_key(checks.Kind.UNSTORABLE, key, problem),)
         definition = self.find(key)
         if key.startswith(self._prefixes) and not (
-            definition and definition.source == sources.NOVA
+            definition and definition.source == NOVA
         ):
             return ()
         if definition is None:

@@ -13,13 +13,12 @@ from nova_plugin.extra_specs import additions
 from nova_plugin.extra_specs import corrections
 from nova_plugin.extra_specs import rules
 from nova_plugin.extra_specs.definitions import Definition
+from nova_plugin.extra_specs.definitions import NOVA
 from nova_plugin.extra_specs.definitions import Parameter
 
 #: Stock's group names modules with ``register()``. The other names lists.
 STOCK_GROUP = 'nova.api.extra_spec_validators'
 GROUP = 'nova.extra_spec_validators'
-
-NOVA = 'nova'
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,19 +1,16 @@
 """``one_time_use`` in ``[pci] device_spec``: read, and never ignored."""
 
 from collections.abc import Iterable, Sequence
-import difflib
-import re
 from typing import Any
 
 from nova import exception
 from nova.compute import pci_placement_translator
 from oslo_log import log as logging
 
+from nova_plugin.one_time_use import spelling
+from nova_plugin.one_time_use.spelling import FLAG
+
 LOG = logging.getLogger(__name__)
-
-FLAG = 'one_time_use'
-
-_LIKENESS = 0.7
 
 
 def is_set(spec: Any) -> bool:
@@ -26,7 +23,7 @@ def check_spelling(specs: Iterable[Any]) -> None:
         for key, value in spec.get_tags().items():
             if key == FLAG and value is None:
                 raise _refusal(spec, f'{FLAG} is neither true nor false.')
-            if key != FLAG and _resembles_flag(key):
+            if spelling.is_near_miss(key):
                 raise _refusal(
                     spec, f'{key!r} protects nothing. Did you mean {FLAG!r}?'
                 )
@@ -36,16 +33,6 @@ def check_spelling(specs: Iterable[Any]) -> None:
                 "match: Nova's name for device_id is product_id.",
                 spec.dev_spec_conf,
             )
-
-
-def _resembles_flag(key: str) -> bool:
-    letters = re.sub('[^a-z]', '', key.lower())
-    plain = FLAG.replace('_', '')
-    return (
-        letters in ('otu', 'singleuse', 'useonce')
-        or 'onetime' in letters
-        or difflib.SequenceMatcher(None, letters, plain).ratio() >= _LIKENESS
-    )
 
 
 def check_devices(specs: Sequence[Any], devices: Iterable[Any]) -> None:

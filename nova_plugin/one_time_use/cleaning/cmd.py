@@ -63,7 +63,12 @@ def main() -> None:
         upstream.CLEANER.check()
         conf.register(CONF)
         CONF.register_cli_opts(_ARGUMENTS)
-        config.parse_args(sys.argv, configure_db=False, init_rpc=False)
+        config.parse_args(
+            sys.argv,
+            default_config_files=cfg.find_config_files('nova', 'nova-compute'),
+            configure_db=False,
+            init_rpc=False,
+        )
         service = _start()
         _exit(0 if _serve(service) else 1)
     except (

@@ -12,6 +12,7 @@ import stevedore
 
 from nova_plugin.one_time_use import records
 from nova_plugin.one_time_use.cleaners import base
+from outfitter import options as our_options
 
 NAMESPACE = 'outfitter.device_cleaners'
 
@@ -62,7 +63,7 @@ def load(conf: cfg.ConfigOpts) -> list[Profile]:
         try:
             found.append(_load(conf, name))
         except (ValueError, cfg.Error) as exc:
-            cause = re.sub(r' from LocationInfo\(.*\) is', ' is', str(exc))
+            cause = our_options.explain(exc)
             raise BadProfile(f'[{_SECTION.format(name)}]: {cause}') from exc
     return found
 

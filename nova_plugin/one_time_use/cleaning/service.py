@@ -122,11 +122,13 @@ class Service:
 
     def _plan(self, device: Device) -> str:
         profile = profiling.choose(self.profiles, device)
-        chain = ', '.join(profile.cleaners) if profile else 'no cleaner'
         if device.state is State.RETURNING:
             return 'would be returned'
-        if not (profile and self._is_due(device)):
-            return f'would be left alone (it has {chain})'
+        if not profile:
+            return 'would be left alone. No profile names it.'
+        chain = ', '.join(profile.cleaners)
+        if not self._is_due(device):
+            return f'would be left alone. It is not due for {chain}.'
         if self.keeper.ledger.is_worked_on(device.address):
             return f'would be left alone. {_STILL_RUNNING}'
         if self.keeper.is_allocated(device):

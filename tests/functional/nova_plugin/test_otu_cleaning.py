@@ -192,7 +192,7 @@ class CleaningTest(otu.OtuTestCase):
         self.assertCountEqual(
             [
                 f'{used} dirty: would be cleaned with e',
-                f'{free} available: would be left alone (it has e)',
+                f'{free} available: would be left alone. It is not due for e.',
                 f'{replaced} dirty: would be refused. The kernel has '
                 f'1234:5678 at its address, and not 8086:1533.',
             ],

@@ -53,6 +53,10 @@ def flavor(specs):
 
 
 class CorrectionsTest(unittest.TestCase):
+    def setUp(self):
+        # Nova's parser logs each of the bad values that it is given here.
+        self.enterContext(mock.patch.object(scheduler_utils, 'LOG'))
+
     def assert_agree(self, key, value, works):
         """works() is given a flavor, and says whether the spec took effect."""
         try:

@@ -177,7 +177,7 @@ class CombinationsTest(unittest.TestCase):
             'hw:tpm_version=1.2 hw:tpm_model=tpm-crb group_policy=none': 'CRB',
             'pci_passthrough:alias=absent:1': 'is not defined',
             'resources1:VGPU=1 resources2:VGPU=1': 'no group_policy',
-            'trait1:CUSTOM_A=required': 'trait1 with no resources1',
+            'trait1:CUSTOM_A=required': "group '1', which has traits and no",
             'resources:VCPU=0 resources:MEMORY_MB=0': 'no resource at all',
         }.items():
             (finding,) = self.examine(text)

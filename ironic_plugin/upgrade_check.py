@@ -1,0 +1,76 @@
+"""What ``outfitter-status`` says of deploy templates."""
+
+import contextlib
+import os
+
+from oslo_config import cfg
+
+from ironic_plugin import conf
+from ironic_plugin import upstream
+from outfitter import upstream as contract
+from outfitter.status import host as hosts
+from outfitter.status.verdict import Verdict
+
+_NAME = 'outfitter'
+_BOTH = 'Each service ignores the option of the other, so set both.'
+
+
+def deploy_templates(host: hosts.Host) -> Verdict:
+    ironic = host.settings('ironic', 'ironic-conductor')
+    middleware = ironic.get('api', cfg.ListOpt('middleware', default=[]))
+    vendors = ironic.get(
+        None, cfg.ListOpt('enabled_vendor_interfaces', default=[])
+    )
+    verdict = Verdict(upstream.CONDUCTOR, _NAME in (*middleware, *vendors))
+    if not verdict.is_wanted:
+        return verdict
+    for option in conf.OPTIONS:
+        ironic.get(conf.GROUP.name, option)  # A bad value raises.
+    if _NAME not in middleware:
+        verdict.warnings.append(f'Add outfitter to [api] middleware. {_BOTH}')
+    if _NAME not in vendors:
+        verdict.warnings.append(
+            f'Append outfitter to enabled_vendor_interfaces. {_BOTH}'
+        )
+    elif set(vendors) == {_NAME}:
+        verdict.failures.append(
+            'No node can use outfitter as its vendor interface. Add those '
+            'of your hardware types to enabled_vendor_interfaces.'
+        )
+    if ironic.get(None, cfg.StrOpt('pin_release_version')):
+        verdict.notes.append("While Ironic is pinned, stock's rules apply.")
+    if url := ironic.get('database', cfg.StrOpt('connection')):
+        # The verdict itself reports a release that is not supported.
+        with contextlib.suppress(contract.UnsupportedService):
+            upstream.CONDUCTOR.check_release()
+            _check_schema(url, verdict)
+    return verdict
+
+
+def _check_schema(url: str, verdict: Verdict) -> None:
+    # A host without Ironic need not have these.
+    import sqlalchemy as sa
+
+    from ironic_plugin.db import schema
+
+    try:
+        engine = sa.create_engine(url, poolclass=sa.NullPool)
+        # Connecting to a missing SQLite file would make it.
+        is_there = engine.name != 'sqlite' or os.path.exists(
+            engine.url.database or ''
+        )
+        if is_there and sa.inspect(engine).has_table('deploy_templates'):
+            schema.check(engine)
+        else:
+            verdict.failures.append(
+                "[database] connection leads to no table of Ironic's. Run "
+                '"ironic-dbsync upgrade", or name only Ironic\'s files.'
+            )
+    except schema.SchemaError as exc:
+        verdict.failures.append(str(exc))
+    except (ImportError, sa.exc.SQLAlchemyError) as exc:
+        # The text of an error in the URL could have its password.
+        cause = getattr(exc, 'orig', None) or type(exc).__name__
+        verdict.warnings.append(
+            f'The schema is unknown, as [database] connection fails: {cause}.'
+        )

@@ -1,0 +1,15 @@
+"""The console scripts, which import Nova only if it is one that we know."""
+
+from nova_plugin import upstream
+
+
+def compute() -> None:
+    upstream.COMPUTE.launch('nova_plugin.compute.cmd:main')
+
+
+def device_cleaner() -> None:
+    upstream.CLEANER.launch('nova_plugin.one_time_use.cleaning.cmd:main')
+
+
+def metadefs() -> None:
+    upstream.IMAGE_PROPERTIES.launch('nova_plugin.extra_specs.metadefs:main')

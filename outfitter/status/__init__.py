@@ -1,0 +1,1 @@
+"""The ``outfitter-status`` command, which imports no service."""

@@ -1,0 +1,243 @@
+"""``outfitter-status``, on written files and on stand-ins for the services."""
+
+import os
+import pathlib
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import unittest
+
+from cloud_sandbox import config
+from tests import helpers
+
+SUCCESS, WARNING, FAILURE = range(3)
+TAGS, SPECS = 'Device tags', 'Extra spec validation'
+DEVICES, TEMPLATES = 'One-time-use devices', 'Deploy templates'
+METADATA = 'Distributed metadata'
+
+API = '[api_database]\nconnection = mysql://db/nova_api\n'
+OURS = '[DEFAULT]\ncompute_driver = outfitter.LibvirtDriver\n'
+STOCK = '[DEFAULT]\ncompute_driver = libvirt.LibvirtDriver\n'
+FLAGGED = """
+[pci]
+report_in_placement = true
+device_spec = [{"vendor_id": "1b36", "one_time_use": "yes"}]
+[filter_scheduler]
+pci_in_placement = true
+"""
+IRONIC = """
+[DEFAULT]
+enabled_vendor_interfaces = no-vendor,outfitter
+[api]
+middleware = outfitter
+"""
+
+
+class StatusTest(unittest.TestCase):
+    def setUp(self):
+        self.folder = pathlib.Path(
+            self.enterContext(tempfile.TemporaryDirectory())
+        )
+        self.file = self.folder / 'service.conf'
+
+    def check(self, text, **options):
+        self.file.write_text(text)
+        return helpers.status('--config-file', self.file, **options)
+
+    def paste(self, stock):
+        text = config.Renderer(stock).nova_paste()
+        (self.folder / 'api-paste.ini').write_text(text)
+
+    def assert_says(self, found, code, *parts):
+        self.assertEqual(code, found[0], found)
+        for part in parts:
+            self.assertIn(part, found[1])
+
+    def start(self, command):
+        """Run something that looks like a service of ours."""
+        (self.folder / command).write_text('print(flush=True); input()')
+        service = self.enterContext(
+            subprocess.Popen(
+                [sys.executable, command, f'--config-file={self.file.name}'],
+                cwd=self.folder,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+            )
+        )
+        self.addCleanup(service.kill)
+        service.stdout.readline()
+
+    def test_stock_host_has_five_features_off(self):
+        self.paste(stock=True)
+        self.assertEqual(
+            [(SUCCESS, 'Off.')] * 5, list(self.check(API + STOCK).values())
+        )
+
+    def test_nova_is_on_and_each_missing_part_is_named(self):
+        self.paste(stock=False)
+        found = self.check(API + OURS + FLAGGED)
+        self.assertEqual((SUCCESS, 'On.'), found[TAGS])
+        self.assert_says(found[SPECS], SUCCESS, 'On.', '= permissive')
+        self.assert_says(found[DEVICES], SUCCESS, 'On.', 'cleaning_profiles')
+
+        self.paste(stock=True)
+        mode = '[outfitter]\ndefault_validation = strict\n'
+        found = self.check(API + OURS + FLAGGED + mode)
+        for name in (TAGS, SPECS, DEVICES):
+            self.assert_says(
+                found[name], WARNING, 'Half enabled.', 'egg:outfitter#compute'
+            )
+        self.assertIn('egg:outfitter#metadata', found[TAGS][1])
+
+    def test_compute_host_is_not_blamed_for_a_packaged_paste_file(self):
+        self.paste(stock=True)
+        self.assertEqual((SUCCESS, 'On.'), self.check(OURS)[TAGS])
+
+    def test_unprotected_devices_are_named_with_the_fix(self):
+        def without(option):
+            return OURS + FLAGGED.replace(f'{option} = true', '')
+
+        for text, code, said in (
+            (STOCK + FLAGGED, FAILURE, 'Run outfitter-nova-compute'),
+            (STOCK.replace('.', '.driver.') + FLAGGED, FAILURE, 'Plain'),
+            (OURS + FLAGGED.replace('yes', 'ture'), FAILURE, 'true or false'),
+            (without('report_in_placement'), FAILURE, 'report_in_placement'),
+            (without('pci_in_placement'), WARNING, 'pci_in_placement = true'),
+            (
+                OURS + FLAGGED.replace('_time_', '-time-'),
+                FAILURE,
+                'write one_',
+            ),
+        ):
+            self.assert_says(
+                self.check(text)[DEVICES], code, 'Half enabled.', said
+            )
+
+    def test_plain_service_that_runs_is_seen_whatever_its_driver(self):
+        self.start('nova-compute')
+        for driver in (OURS, '[DEFAULT]\ncompute_driver = fake.FakeDriver\n'):
+            self.assert_says(
+                self.check(driver + FLAGGED)[DEVICES], FAILURE, 'Plain nova'
+            )
+
+    def test_cleaner_that_is_configured_has_to_run(self):
+        text = f'{OURS}{FLAGGED}[outfitter]\ncleaning_profiles = drives\n'
+        self.assert_says(
+            self.check(text)[DEVICES], FAILURE, 'drives] cleaners'
+        )
+        text += '[outfitter_cleaning_drives]\ncleaners = nvme\n'
+        self.start('outfitter-nova-compute')
+        self.assert_says(self.check(text)[DEVICES], WARNING, 'Start outfitter')
+        self.start('outfitter-device-cleaner')
+        self.assertEqual((SUCCESS, 'On.'), self.check(text)[DEVICES])
+
+    def test_usual_folder_counts_beside_named_files_and_the_last_wins(self):
+        folder = self.folder / '.nova/nova.conf.d'
+        folder.mkdir(parents=True)
+        (folder / 'pci.conf').write_text(STOCK + FLAGGED)
+        found = self.check('', prefix=('env', f'HOME={self.folder}'))
+        self.assert_says(found[DEVICES], FAILURE, 'Plain nova-compute')
+
+        self.file.write_text(OURS)
+        found = helpers.status(
+            '--config-dir', folder, '--config-file', self.file
+        )
+        self.assert_says(found[DEVICES], SUCCESS, 'On.')
+
+    def test_novas_paste_file_is_not_read_for_another_services_files(self):
+        (self.folder / '.nova').mkdir()
+        text = config.Renderer(stock=False).nova_paste()
+        (self.folder / '.nova/api-paste.ini').write_text(text)
+        home = ('env', f'HOME={self.folder}')
+        self.assertEqual('Off.', self.check(IRONIC, prefix=home)[TAGS][1])
+        self.assertEqual('On.', self.check(API, prefix=home)[TAGS][1])
+
+    def test_slip_in_one_of_our_names_is_not_taken_for_off(self):
+        found = self.check(OURS.replace('Libvirt', 'LibVirt'))
+        self.assert_says(found[TAGS], FAILURE, 'not outfitter.LibvirtDriver')
+        (self.folder / 'api-paste.ini').write_text(
+            '[app:metaapp]\nuse = egg:outfitter#compute\n'
+        )
+        self.assert_says(self.check('')[TAGS], FAILURE, 'outfitter#metadata')
+
+    def test_both_metadata_extensions_at_once_fail(self):
+        found = self.check(
+            '[AGENT]\r\nextensions = metadata_path, distributed_metadata\r\n'
+            '[ovs]\r\nbridge_mappings = public:br-ex, meta:br-meta\r\n'
+        )
+        self.assert_says(
+            found[METADATA],
+            FAILURE,
+            'Remove one of the two',
+            'bridge_mappings',
+        )
+
+    def test_ironic_needs_both_options_and_its_other_interfaces(self):
+        for old, new, code, said in (
+            ('middleware = outfitter', '', WARNING, '[api] middleware'),
+            (',outfitter', '', WARNING, 'Append outfitter'),
+            ('no-vendor,', '', FAILURE, 'of your hardware types'),
+        ):
+            found = self.check(IRONIC.replace(old, new))[TEMPLATES]
+            self.assert_says(found, code, 'Half enabled.', said)
+        found = self.check(
+            f'{IRONIC}[outfitter]\nunrequested_templates = no\n'
+        )
+        self.assert_says(found[TEMPLATES], FAILURE, 'templates is not valid')
+
+    def test_schema_that_is_behind_fails_until_it_is_upgraded(self):
+        path = self.folder / 'ironic.sqlite'
+        text = f'{IRONIC}[database]\nconnection = sqlite:///{path}\n'
+        self.assert_says(self.check(text)[TEMPLATES], FAILURE, 'no table')
+        self.assertFalse(path.exists())
+        with sqlite3.connect(path) as database:
+            database.execute('CREATE TABLE deploy_templates (id INTEGER)')
+        self.assert_says(
+            self.check(text)[TEMPLATES], FAILURE, 'ironic-dbsync upgrade'
+        )
+
+        helpers.run(
+            'outfitter-ironic-dbsync', '--config-file', self.file, 'upgrade'
+        )
+
+        self.assertEqual((SUCCESS, 'On.'), self.check(text)[TEMPLATES])
+
+    def test_database_that_fails_is_a_warning_with_no_password(self):
+        for url in ('mysql+pymysql://u:hunter2@127.0.0.1:1/x', 'u:hunter2@x'):
+            found = self.check(f'{IRONIC}[database]\nconnection = {url}\n')
+            self.assert_says(found[TEMPLATES], WARNING, 'schema is unknown')
+            self.assertNotIn('hunter2', str(found))
+
+    def test_unsupported_release_fails_what_is_on_and_warns_of_the_rest(self):
+        about = self.folder / 'nova-33.0.0.dist-info'
+        about.mkdir()
+        (about / 'METADATA').write_text('Name: nova\nVersion: 33.0.0\n')
+        prefix = ('env', f'PYTHONPATH={self.folder}')
+        found = self.check(OURS, prefix=prefix)
+        self.assert_says(found[TAGS], FAILURE, '33.0.0', 'nova 34.x')
+        self.assert_says(found[SPECS], WARNING, 'Off.', '33.0.0')
+        for command in ('nova-compute', 'device-cleaner', 'metadefs'):
+            result = helpers.attempt(*prefix, f'outfitter-{command}')
+            self.assertEqual(1, result.returncode)
+            self.assertRegex(result.stderr, r'^Outfitter cannot .*33.0.0.*\n$')
+
+    def test_bad_input_is_named_and_gets_no_traceback(self):
+        (self.folder / 'api-paste.ini').write_text('use = x')
+        self.assert_says(self.check('')[SPECS], FAILURE, 'api-paste.ini')
+        self.paste(stock=False)
+        found = self.check(
+            '[pci]\ndevice_spec = {x}\n[outfitter]\ndefault_validation = on\n'
+        )
+        self.assert_says(found[DEVICES], FAILURE, 'device_spec')
+        self.assert_says(found[SPECS], FAILURE, 'default_validation')
+        self.file.write_text('nonsense')
+        for words, said in (
+            ((), 'upgrade check'),
+            (('--config-file', self.file, 'upgrade', 'check'), 'nonsense'),
+            (('--config-file', f'{os.devnull}x', 'upgrade', 'check'), 'find'),
+        ):
+            result = helpers.attempt('outfitter-status', *words)
+            self.assertNotEqual(0, result.returncode)
+            self.assertIn(said, result.stderr)
+            self.assertNotIn('Traceback', result.stderr)
