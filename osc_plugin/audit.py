@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 import sys
 from typing import Any
 
-from openstack import exceptions as sdk_exceptions
 from osc_lib import exceptions
 
 from osc_plugin import common
@@ -15,7 +14,6 @@ from osc_plugin import flavor_file
 from osc_plugin.flavor_file import Flavor
 
 _COLUMNS = ('Flavor', 'Key', 'Severity', 'Problem', 'Fix')
-_SIZES = ('vcpus', 'ram', 'disk', 'ephemeral', 'swap')
 # The API's limits on one flavor.
 _MAX_SPECS = 256
 _MAX_LENGTH = 255
@@ -101,17 +99,12 @@ def _read(name: str) -> list[Flavor]:
 
 
 def _fetch(compute: Any, args: argparse.Namespace) -> Iterator[Flavor]:
-    try:
-        found = [
-            compute.find_flavor(x, ignore_missing=False) for x in args.flavors
-        ]
-    except sdk_exceptions.NotFoundException as exc:
-        raise exceptions.CommandError(exc.message) from exc
+    found = [common.find_flavor(compute, x) for x in args.flavors]
     for flavor in compute.flavors(is_public=None) if args.all else found:
         # Before 2.61 a flavor does not come with its extra specs.
         if 'extra_specs' not in flavor._body.attributes:
             compute.fetch_flavor_extra_specs(flavor)
-        sizes = {x: int(getattr(flavor, x) or 0) for x in _SIZES}
+        sizes = extra_specs.sizes_of(flavor)
         yield Flavor(flavor.name, flavor.extra_specs, sizes)
 
 

@@ -78,6 +78,8 @@ class DeployPlan(resource.Resource):
     steps = resource.Body('steps', type=list)
     #: Why the deploy would be refused. It would not be if this is empty.
     problems = resource.Body('problems', type=list)
+    #: Of a preview: traits with no template, and templates that cannot run.
+    warnings = resource.Body('warnings', type=list)
     #: Of a real deploy: ``running``, ``succeeded`` or ``failed``.
     result = resource.Body('result')
     error = resource.Body('error')

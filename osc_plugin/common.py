@@ -30,6 +30,15 @@ def baremetal(app: Any) -> Any:
     return app.client_manager.sdk_connection.baremetal
 
 
+def find_flavor(compute: Any, name_or_id: str) -> Any:
+    try:
+        return compute.find_flavor(
+            name_or_id, get_extra_specs=True, ignore_missing=False
+        )
+    except sdk_exceptions.NotFoundException as exc:
+        raise exceptions.CommandError(exc.message) from exc
+
+
 def counting(app: Any, items: Sequence[_Item], noun: str) -> Iterator[_Item]:
     """Yield items, and report progress if they take long."""
     last = time.monotonic()
@@ -95,8 +104,7 @@ class Hook(hooks.CommandHook):
 
 
 def require(proxy: Any, version: str) -> None:
-    found = resources.Versions.discover(proxy)
-    if not (found and found.offers(version)):
+    if not resources.is_offered(proxy, version):
         raise exceptions.CommandError(
             f"This needs Outfitter API {version}, which this cloud's "
             f'{proxy.service_type} API does not offer.'

@@ -32,7 +32,7 @@ class ListExtraSpec(common.Lister):
             '--prefix',
             metavar='<prefix>',
             default='',
-            help='Only the names that start so, such as hw: or trait:HW_',
+            help='Only the names that start so, such as hw: or quota:disk',
         )
         parser.add_argument(
             '--long', action='store_true', help='List more fields'

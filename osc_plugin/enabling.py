@@ -49,7 +49,7 @@ class _ByResourceClass(common.Lister):
         args = parsed_args
         ironic = common.baremetal(self.app)
         with common.explained(ironic, baremetal.VERSION):
-            template = baremetal.DeployTemplate.of(ironic, args.template)
+            template = self._find(ironic, args.template)
             nodes = args.resource_class and list(
                 ironic.nodes(
                     resource_class=args.resource_class, fields=_FIELDS
@@ -57,7 +57,8 @@ class _ByResourceClass(common.Lister):
             )
         if not nodes:
             raise exceptions.CommandError(
-                f'No node has the resource class {args.resource_class!r}.'
+                f'No node has the resource class {args.resource_class!r}. '
+                f'"openstack baremetal node list --long" shows theirs.'
             )
 
         def attend(node: Any) -> Outcome:
@@ -85,6 +86,9 @@ class _ByResourceClass(common.Lister):
             pool.shutdown(cancel_futures=True)
         self._has_failures = any(x[1] == _FAILED for x in rows)
         return ('Node', 'Result', 'Reason'), rows
+
+    def _find(self, ironic: Any, name_or_id: str) -> baremetal.DeployTemplate:
+        return baremetal.DeployTemplate.of(ironic, name_or_id)
 
     @abc.abstractmethod
     def _attend(
@@ -132,6 +136,19 @@ class EnableDeployTemplate(_ByResourceClass):
 class DisableDeployTemplate(_ByResourceClass):
     """Take a template's trait from each node of a class"""
 
+    def _find(self, ironic: Any, name_or_id: str) -> baremetal.DeployTemplate:
+        try:
+            return super()._find(ironic, name_or_id)
+        except sdk_exceptions.NotFoundException:
+            common.require(ironic, baremetal.VERSION)
+            # The trait of a template that was deleted is still on its nodes.
+            self.app.stderr.write(
+                'No template has that name. Taking it for a trait.\n'
+            )
+            return baremetal.DeployTemplate.existing(
+                name=name_or_id, aliases=[]
+            )
+
     def _attend(
         self,
         ironic: Any,
@@ -147,7 +164,7 @@ class DisableDeployTemplate(_ByResourceClass):
         if any(x in requested for x in (template.name, *template.aliases)):
             return (
                 'in use',
-                'Its instance requests it, and could not be rebuilt.',
+                'Its instance needs it for a rebuild.',
             )
         if aliases and (unsettled := _settled_by(ironic, template, node)):
             return (

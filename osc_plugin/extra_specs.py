@@ -26,8 +26,13 @@ _BATCH_BYTES = 100_000
 
 def is_offered(session: adapter.Adapter) -> bool:
     """Say whether a compute proxy has the calls of this module."""
-    found = resources.Versions.discover(session)
-    return found is not None and found.offers(VERSION)
+    return resources.is_offered(session, VERSION)
+
+
+def sizes_of(flavor: Any) -> dict[str, int]:
+    """Return what a check needs of a flavor, besides its extra specs."""
+    names = ('vcpus', 'ram', 'disk', 'ephemeral', 'swap')
+    return {x: int(getattr(flavor, x) or 0) for x in names}
 
 
 class ExtraSpec(resource.Resource):

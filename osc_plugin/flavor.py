@@ -14,8 +14,6 @@ from osc_plugin import extra_specs
 
 LOG = logging.getLogger(__name__)
 
-_SIZES = ('vcpus', 'ram', 'disk', 'ephemeral', 'swap')
-
 
 class _Validation(common.Hook):
     """Takes the properties from stock's command, which could give no mode."""
@@ -59,7 +57,7 @@ class _Validation(common.Hook):
         self, args: argparse.Namespace, flavor: Any, kept: Mapping[str, str]
     ) -> None:
         """Show the warnings, and raise if the write would be refused."""
-        body = {x: int(getattr(flavor, x) or 0) for x in _SIZES}
+        body = extra_specs.sizes_of(flavor)
         try:
             (findings,) = extra_specs.check_flavors(
                 self._compute,
@@ -96,12 +94,7 @@ class SetFlavorValidation(_Validation):
         args = parsed_args
         if not self._applies(args):
             return args
-        try:
-            flavor = self._compute.find_flavor(
-                args.flavor, get_extra_specs=True, ignore_missing=False
-            )
-        except sdk_exceptions.NotFoundException as exc:
-            raise exceptions.CommandError(exc.message) from exc
+        flavor = common.find_flavor(self._compute, args.flavor)
         self._check(
             args, flavor, {} if args.no_property else flavor.extra_specs
         )

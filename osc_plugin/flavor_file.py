@@ -26,6 +26,7 @@ _FIELDS = ('os-flv-', 'os-flavor-')
 _OTHERS = re.compile(
     r'(?<![a-z])(volume|share|image|aggregate|node)s?(?![a-z])'
 )
+_ANSIBLE_MODULES = ('openstack.cloud.', 'os_')
 _UNSCOPED = ('group_policy', 'hide_hypervisor_id')
 _HEAT_FLAVOR = 'OS::Nova::Flavor'
 _PAIR = re.compile(r"([^=]+)='(.*?)'(?:, |$)")
@@ -284,7 +285,8 @@ def _is_flavor(
     if _is_about_flavors(path):
         return has_specs or _is_sized(entries)
     # A mapping's own label may be a flavor's name, which can be anything.
-    if any(map(_OTHERS.search, path[:-1] if label and path[1:] else path)):
+    is_name = label and path[1:] and not label.startswith(_ANSIBLE_MODULES)
+    if any(map(_OTHERS.search, path[:-1] if is_name else path)):
         return False
     if _is_sized(entries) or holders - {'properties'}:
         return True

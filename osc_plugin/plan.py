@@ -7,7 +7,6 @@ import re
 from typing import Any
 
 from cliff import columns
-from openstack import exceptions as sdk_exceptions
 from osc_lib import exceptions
 
 from osc_plugin import baremetal
@@ -70,7 +69,13 @@ class ShowDeployPlan(common.Lister):
             else:
                 plan = baremetal.DeployPlan.preview(ironic, args.node, traits)
         self._is_refused = bool(plan.problems)
-        self._remarks = [_outcome(plan)] if args.last else plan.problems
+        if args.last:
+            self._remarks = [_outcome(plan)]
+        else:
+            self._remarks = [
+                *(f'Warning: {x}' for x in plan.warnings),
+                *plan.problems,
+            ]
         headings = ['Priority', 'Step', 'Source', 'Arguments', 'Note']
         return [*headings, *['Status'] * args.last], [
             [
@@ -91,12 +96,7 @@ class ShowDeployPlan(common.Lister):
     def _traits(self, args: argparse.Namespace) -> list[str] | None:
         if not args.flavor:
             return list(args.trait) if args.trait else None
-        try:
-            flavor = common.compute(self.app).find_flavor(
-                args.flavor, get_extra_specs=True, ignore_missing=False
-            )
-        except sdk_exceptions.NotFoundException as exc:
-            raise exceptions.CommandError(exc.message) from exc
+        flavor = common.find_flavor(common.compute(self.app), args.flavor)
         return [
             *(args.trait or ()),
             *(

@@ -41,6 +41,12 @@ class Versions(resource.Resource):
         return bool(discover.version_between(least, most, version))
 
 
+def is_offered(session: adapter.Adapter, version: str) -> bool:
+    """Say whether a service has the plugin, and this version of its API."""
+    found = Versions.discover(session)
+    return found is not None and found.offers(version)
+
+
 class ServerDevice(resource.Resource):
     """A NIC or a disk of a server. Needs Outfitter API 1.1."""
 

@@ -1,12 +1,9 @@
 """Measures Outfitter's compute API beside stock's, and reports."""
 
-import argparse
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 import contextlib
 import functools
-import statistics
 import subprocess
-import time
 from typing import Any
 
 from nova import config
@@ -14,7 +11,9 @@ from nova import context
 from nova import objects
 import webob
 
+from benchmarks import arguments
 from benchmarks import report
+from benchmarks import timing
 
 _REQUESTS = 600
 _AUDITS = 5
@@ -29,22 +28,6 @@ _SPECS = {
 }
 # Repeated to 255 characters, these are what makes a pattern backtrack.
 _UNITS = ('1', 'a', '1,', '1-', 'a:1 , ', '^1,', '0-4095,', ' ', 'a,', '1.')
-
-
-def _seconds(call: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    call()
-    return time.perf_counter() - began
-
-
-def _medians(calls: Sequence[Callable[[], object]], count: int) -> list[float]:
-    """Time the calls by turns, so that each meets the same machine."""
-    times: list[list[float]] = [[] for _ in calls]
-    for turn in range(count):
-        order = list(enumerate(calls))
-        for index, call in order[:: -1 if turn % 2 else 1]:
-            times[index].append(_seconds(call))
-    return [statistics.median(x) for x in times]
 
 
 def _get(application: Any, path: str) -> None:
@@ -66,7 +49,7 @@ def _router_rows() -> Iterator[report.Row]:
     routers = (routes.APIRouterV21(), router.Router())
     for path in _PATHS:
         calls = [functools.partial(_get, x, path) for x in routers]
-        stock, ours = (x * 1000 for x in _medians(calls, _REQUESTS))
+        stock, ours = (x * 1000 for x in timing.medians(calls, _REQUESTS))
         yield report.Row(
             f'GET {path}, ms',
             stock,
@@ -100,11 +83,11 @@ def _value_row() -> report.Row:
             validators.validate('hw:pmem', 'a' * 24 + '!')
 
     ours = 1000 * max(
-        _medians([functools.partial(check, *x)], 3)[0] for x in pairs
+        timing.medians([functools.partial(check, *x)], 3)[0] for x in pairs
     )
     return report.Row(
         'Slowest value, ms (stock: 25 characters; ours: 255)',
-        *(_seconds(stock) * 1000, ours, '<= 10', ours <= 10, []),
+        *(timing.seconds(stock) * 1000, ours, '<= 10', ours <= 10, []),
     )
 
 
@@ -131,7 +114,7 @@ def _audit_row() -> report.Row:
             )
             flavor.create()
             stack.callback(flavor.destroy)
-        stock, ours = _medians(
+        stock, ours = timing.medians(
             [
                 functools.partial(command, 'list', '--all', '--long'),
                 functools.partial(command, 'validate', '--all'),
@@ -145,18 +128,11 @@ def _audit_row() -> report.Row:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog='tools/bench api')
-    parser.add_argument('--json', action='store_true')
-    parser.add_argument(
-        '--check-arguments', action='store_true', help=argparse.SUPPRESS
-    )
-    arguments = parser.parse_args()
-    if arguments.check_arguments:
-        return
+    as_json = arguments.parse(arguments.parser('api')).json
     objects.register_all()
     config.parse_args(['nova'])
     rows = [*_router_rows(), _value_row(), _audit_row()]
-    report.show(rows, arguments.json)
+    report.show(rows, as_json)
 
 
 if __name__ == '__main__':

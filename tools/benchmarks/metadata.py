@@ -6,40 +6,38 @@ import pathlib
 import openstack
 
 from benchmarks import agents
+from benchmarks import arguments
 from benchmarks import proxies
 from benchmarks import report
 
 
-def _parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog='tools/bench metadata')
-    parser.add_argument('--json', action='store_true')
-    parser.add_argument('--plot', type=pathlib.Path)
-    parser.add_argument('--guests', type=int, default=200)
-    parser.add_argument(
-        '--check-arguments', action='store_true', help=argparse.SUPPRESS
-    )
-    arguments = parser.parse_args()
-    if not 1 <= arguments.guests <= 240:
-        parser.error('--guests takes a number from 1 to 240')
-    if arguments.plot and not (
-        arguments.plot.suffix in ('.png', '.svg')
-        and arguments.plot.parent.is_dir()
-    ):
-        parser.error('--plot takes a .png or .svg file in an existing folder')
-    return arguments
+def _guests(text: str) -> int:
+    if not (text.isdecimal() and 1 <= int(text) <= 240):
+        raise argparse.ArgumentTypeError('takes a number from 1 to 240')
+    return int(text)
+
+
+def _picture(text: str) -> pathlib.Path:
+    path = pathlib.Path(text)
+    if not (path.suffix in ('.png', '.svg') and path.parent.is_dir()):
+        raise argparse.ArgumentTypeError(
+            'takes a .png or .svg file in an existing folder'
+        )
+    return path
 
 
 def main() -> None:
-    arguments = _parse_arguments()
-    if arguments.check_arguments:
-        return
+    parser = arguments.parser('metadata')
+    parser.add_argument('--plot', type=_picture)
+    parser.add_argument('--guests', type=_guests, default=200)
+    given = arguments.parse(parser)
     cloud = openstack.connect(cloud='admin')
     rows = report.rows(
-        agents.compare(cloud, arguments.guests), proxies.compare(cloud)
+        agents.compare(cloud, given.guests), proxies.compare(cloud)
     )
-    report.show(rows, arguments.json)
-    if arguments.plot:
-        report.plot(rows, arguments.plot)
+    report.show(rows, given.json)
+    if given.plot:
+        report.plot(rows, given.plot)
 
 
 if __name__ == '__main__':

@@ -31,6 +31,7 @@ SHAPES = {
     'ansible task': """
         - hosts: localhost
           tasks:
+            - openstack.cloud.volume_type: {name: fast, extra_specs: {a: b}}
             - name: Make it
               openstack.cloud.compute_flavor:
                 {name: small, ram: 1024, vcpus: 2, extra_specs: {INLINE}}

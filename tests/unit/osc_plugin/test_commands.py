@@ -1,0 +1,27 @@
+from importlib import metadata
+import sys
+import unittest
+
+from tests import helpers
+
+PROGRAM = """
+import sys
+from openstackclient import shell
+shell.main(['module', 'list'])
+print(*sorted(x for x in sys.modules if x.startswith('osc_plugin.')))
+"""
+
+
+class CommandsTest(unittest.TestCase):
+    def test_unrelated_command_imports_none_of_ours(self):
+        self.assertEqual(
+            'osc_plugin.commands osc_plugin.plugin',
+            helpers.run(sys.executable, '-c', PROGRAM).splitlines()[-1],
+        )
+
+    def test_every_entry_point_leads_to_a_command_with_help(self):
+        points = metadata.entry_points(group='openstack.outfitter.v1')
+        self.assertEqual(14, len(points))
+        for point in points:
+            parser = point.load()(None, None).get_parser(point.name)
+            self.assertTrue(parser.description, point.name)
