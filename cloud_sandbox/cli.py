@@ -41,6 +41,7 @@ def build_parser() -> argparse.ArgumentParser:
         'service'
     )
     add('restart', 'restart a service and wait for it').add_argument('service')
+    add('stop', 'stop a service until it is restarted').add_argument('service')
     add('demo', 'run the tour, in a new cloud unless one is up').add_argument(
         '--keep', action='store_true', help='leave a new cloud running'
     )

@@ -33,6 +33,8 @@ def dispatch(folder: state.State, arguments: argparse.Namespace) -> int:
             _logs(folder, arguments.service)
         case 'restart':
             lifecycle.restart(folder, arguments.service)
+        case 'stop':
+            lifecycle.stop(folder, arguments.service)
         case 'demo':
             return _demo(folder, arguments.keep)
         case 'down':

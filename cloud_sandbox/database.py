@@ -14,9 +14,6 @@ from cloud_sandbox import state
 _DATA = state.INSIDE.data / 'mariadb'
 _SETTINGS = state.INSIDE.etc / 'system/mariadb.cnf'
 _CREATE = state.INSIDE.etc / 'system/databases.sql'
-_OUR_MIGRATIONS = (
-    pathlib.Path(__file__).parents[1] / 'ironic_plugin/db/migrations/versions'
-)
 
 # By distribution, the slowest first.
 _MIGRATIONS = {
@@ -28,7 +25,7 @@ _MIGRATIONS = {
         'nova-manage db sync',
     ],
     'cinder': ['cinder-manage db sync'],
-    'ironic': ['ironic-dbsync upgrade', 'outfitter-ironic-dbsync upgrade'],
+    'ironic': ['ironic-dbsync upgrade'],
     'keystone': ['keystone-manage db_sync'],
     'glance': ['glance-manage db sync'],
     'openstack-placement': ['placement-manage db sync'],
@@ -45,7 +42,6 @@ def start(cloud: services.Services) -> None:
             repr(_MIGRATIONS).encode(),
             _SETTINGS.read_bytes(),
             _CREATE.read_bytes(),
-            *(x.read_bytes() for x in sorted(_OUR_MIGRATIONS.glob('*.py'))),
         ],
     )
     if schemas.is_current():

@@ -10,17 +10,20 @@ from cloud_sandbox import errors
 from cloud_sandbox import process
 from cloud_sandbox import seed
 from cloud_sandbox import services
+from cloud_sandbox import state
 
 
-def start() -> None:
+def start(stock: bool) -> None:
     cloud = services.Services()
     process.progress('Starting MariaDB, RabbitMQ, Open vSwitch and libvirt')
     cloud.start('rabbitmq', 'memcached', 'ovsdb-server', 'virtlogd')
     cloud.wait('ovsdb-server', 'virtlogd')
     cloud.start('ovs-vswitchd', 'libvirtd', 'redfish')
     database.start(cloud)
+    if not stock:
+        process.run('outfitter-ironic-dbsync', 'upgrade')
     cloud.wait()
-    process.run('bash', '/run/sandbox/etc/bin/bridges')
+    process.run('bash', state.INSIDE.etc / 'bin/bridges')
 
     process.progress('Starting Keystone')
     _bootstrap_keystone()
@@ -61,6 +64,7 @@ def populate() -> None:
 def restart(name: str) -> None:
     cloud = services.Services()
     cloud.stop(name)
+    cloud.reread(name)
     cloud.start(name)
     cloud.wait()
 
@@ -69,7 +73,7 @@ def main(step: str, *arguments: str) -> None:
     try:
         match step:
             case 'start':
-                start()
+                start(stock='--stock' in arguments)
             case 'populate':
                 populate()
             case 'restart':

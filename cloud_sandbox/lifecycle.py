@@ -37,7 +37,7 @@ def up(folder: state.State, stock: bool = False) -> None:
             config.Renderer(stock).write_all(folder.etc)
             built = background.submit(image.ensure, folder)
             namespace.start(folder)
-            _step(folder, 'start')
+            _step(folder, 'start', *['--stock'] * stock)
             built.result()
             _step(folder, 'populate')
             folder.ready_marker.write_text('stock' if stock else 'plugins')
@@ -55,14 +55,24 @@ def down(folder: state.State) -> None:
 
 
 def restart(folder: state.State, service: str) -> None:
+    _check_name(folder, service)
+    _step(folder, 'restart', service, subject=service)
+    process.progress(f'{service} is running')
+
+
+def stop(folder: state.State, service: str) -> None:
+    _check_name(folder, service)
+    supervisor.Supervisor(namespace.require_init(folder)).stop(service)
+    process.progress(f'{service} is stopped')
+
+
+def _check_name(folder: state.State, service: str) -> None:
     known = service_states(folder)
     if service not in known:
         raise errors.SandboxError(
             f'There is no service {service!r}. Choose from: '
             f'{", ".join(known)}.'
         )
-    _step(folder, 'restart', service)
-    process.progress(f'{service} is running')
 
 
 def service_states(folder: state.State) -> dict[str, str]:
@@ -74,12 +84,12 @@ def service_states(folder: state.State) -> dict[str, str]:
         ) from exc
 
 
-def _step(folder: state.State, step: str, *names: str) -> None:
-    command = [sys.executable, '-m', 'cloud_sandbox.inside', step, *names]
+def _step(
+    folder: state.State, step: str, *words: str, subject: str = 'the cloud'
+) -> None:
+    command = [sys.executable, '-m', 'cloud_sandbox.inside', step, *words]
     if namespace.call_confined(folder, command):
-        raise errors.SandboxError(
-            f'Could not {step} {" ".join(names) or "the cloud"}.'
-        )
+        raise errors.SandboxError(f'Could not {step} {subject}.')
 
 
 def _clear(folder: state.State) -> None:

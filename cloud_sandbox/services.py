@@ -50,6 +50,9 @@ class Services:
         self._started.pop(name, None)
         self._supervisor.stop(name)
 
+    def reread(self, name: str) -> None:
+        self._supervisor.reread(name)
+
     def wait(self, *names: str) -> None:
         """Wait for these services, or for all that were started."""
         deadline = time.monotonic() + _TIMEOUT

@@ -44,3 +44,13 @@ class Supervisor:
         except xmlrpc.client.Fault as fault:
             if fault.faultCode != supervisor_xmlrpc.Faults.NOT_RUNNING:
                 raise
+
+    def reread(self, name: str) -> None:
+        """Take up what was edited in a stopped service's command."""
+        try:
+            ((_, changed, _),) = self._api.reloadConfig()
+        except xmlrpc.client.Fault as fault:
+            raise errors.SandboxError(fault.faultString) from fault
+        if name in changed:
+            self._api.removeProcessGroup(name)
+            self._api.addProcessGroup(name)

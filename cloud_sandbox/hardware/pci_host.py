@@ -12,8 +12,9 @@ def main() -> None:
     (script,) = metadata.entry_points(
         group='console_scripts', name=sys.argv[0]
     )
-    # The script chooses Nova's concurrency mode, so it is imported first.
-    service_main = script.load()
+    if script.name.endswith('nova-compute'):
+        # This chooses Nova's concurrency mode, so it is imported first.
+        import nova.cmd.compute  # noqa: F401
 
     from cloud_sandbox.hardware import pci_devices
     from cloud_sandbox.hardware import pci_driver
@@ -21,7 +22,7 @@ def main() -> None:
     pci_devices.install()
     # Nova looks for drivers under nova.virt only.
     sys.modules['nova.virt.simulated'] = pci_driver
-    service_main()
+    script.load()()
 
 
 if __name__ == '__main__':

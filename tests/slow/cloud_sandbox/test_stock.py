@@ -1,41 +1,63 @@
 """With Outfitter installed but not enabled, the cloud is a stock one."""
 
-import unittest
+from importlib import metadata
+import re
+import tempfile
 
-from cloud_sandbox import process
 from tests import helpers
+from tests.slow.cloud_sandbox import base
+
+NEEDING_THE_PLUGINS = (
+    'baremetal deploy plan show node-0',
+    'baremetal deploy template create CUSTOM_B --alias CUSTOM_C --steps []',
+    'baremetal deploy template disable CUSTOM_A --resource-class baremetal',
+    'baremetal deploy template enable CUSTOM_A --resource-class baremetal',
+    'baremetal deploy template set CUSTOM_A --alias CUSTOM_B',
+    'extra spec list',
+    'extra spec show hw:cpu_policy',
+    'flavor create new --validation strict',
+    'flavor set tiny --validation strict',
+    'flavor validate --all',
+    'otu device clean sandbox-pci 0000:81:00.0',
+    'otu device list',
+    'otu device release sandbox-pci 0000:81:00.0 --reason Clean',
+    'otu device show sandbox-pci 0000:81:00.0',
+    'server device list guest',
+    'server device set guest /dev/vda --tag root',
+    'server device unset guest /dev/vda --tag',
+)
 
 
-class StockTest(unittest.TestCase):
-    def openstack(self, line):
-        return helpers.attempt(
-            *self.sandbox, 'run', '--', 'openstack', *line.split()
-        )
-
-    def test_stock_cloud_serves_a_guest_and_runs_no_plugin(self):
-        state = self.enterContext(helpers.spare_state())
-        self.sandbox = ('outfitter-sandbox', '--state-dir', state.root)
-        helpers.run(*self.sandbox, 'up', '--stock')
-
-        network = self.openstack('network show private -f value -c id').stdout
-        self.openstack(
-            f'server create --image tiny --flavor tiny --wait guest '
-            f'--nic tag=web,net-id={network}'
-        ).check_returncode()
-        process.wait_until(
-            lambda: 'ready' in self.openstack('console log show guest').stdout,
-            'the guest has booted',
-        )
-
-        console = self.openstack('console log show guest').stdout
-        self.assertNotIn('no metadata', console)
-        duplicate = self.openstack(
-            'server add network --tag web guest private'
-        )
-        self.assertEqual(0, duplicate.returncode, duplicate.stderr)
-        typo = self.openstack('flavor create typo --property hw:cpu_policy=x')
+class StockTest(base.StockCloudTestCase):
+    def test_stock_cloud_runs_no_plugin_and_our_tools_say_so(self):
+        self.boot_guest()
+        self.openstack('server add network --tag web guest private')
+        typo = self.attempt('flavor create typo --property hw:cpu_policy=x')
         self.assertEqual((0, ''), (typo.returncode, typo.stderr))
-        self.assertIn(
-            'needs Outfitter',
-            self.openstack('flavor set tiny --validation strict').stderr,
+        self.openstack(
+            f"baremetal deploy template create CUSTOM_A --steps '{base.BIOS}'"
         )
+        self.openstack('baremetal deploy template show CUSTOM_A')
+
+        for line in NEEDING_THE_PLUGINS:
+            self.assert_refused(line, 'needs Outfitter API')
+        commands = metadata.entry_points(group='openstack.outfitter.v1').names
+        self.assertEqual(
+            {'server_device_cloud-config'},
+            {
+                x
+                for x in commands
+                if x.replace('_', ' ') not in str(NEEDING_THE_PLUGINS)
+            },
+        )
+
+        tempest = helpers.attempt(
+            *self.inside,
+            *('tempest', 'run', '--config-file', '/etc/tempest/tempest.conf'),
+            *('--regex', r'^tempest_plugin\.'),
+            cwd=self.enterContext(tempfile.TemporaryDirectory()),
+        )
+        outcomes = re.findall(r'^\{\d+\} .* \.\.\. (.*)', tempest.stdout, re.M)
+        self.assertEqual(7, len(outcomes), tempest.stdout)
+        for outcome in outcomes:
+            self.assertRegex(outcome, r'SKIPPED: \[outfitter_\w+\] \w+ is off')

@@ -59,7 +59,7 @@ class CommandTest(unittest.TestCase):
         self.assertEqual(0, helpers.attempt(SANDBOX, 'status').returncode)
 
     def test_unknown_service_is_answered_with_the_known_ones(self):
-        for command in ('logs', 'restart'):
+        for command in ('logs', 'restart', 'stop'):
             result = helpers.attempt(SANDBOX, command, '../nova')
             self.assertEqual(1, result.returncode)
             self.assertRegex(result.stderr, 'Choose from: .*nova-api')

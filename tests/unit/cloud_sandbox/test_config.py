@@ -28,14 +28,17 @@ def is_setting(line):
 class ConfigTest(unittest.TestCase):
     def test_plugins_are_enabled_by_the_snippets_and_the_command_alone(self):
         stock, ours = rendered(stock=True), rendered(stock=False)
-        del ours['tempest/tempest.conf']
         added = {
-            line[1:]
+            name: {
+                line[1:]
+                for line in difflib.unified_diff(stock[name], ours[name])
+                if line[0] == '+' and is_setting(line[1:])
+            }
             for name in ours
-            for line in difflib.unified_diff(stock[name], ours[name])
-            if line[0] == '+' and is_setting(line[1:])
         }
-        commands = {x for x in added if x.startswith('command = ')}
+        # These are for tempest, and for cleaning the simulated devices.
+        del added['tempest/tempest.conf'], added['nova/nova-compute-pci.conf']
+        commands = ''.join(added.pop('system/supervisord.conf'))
         self.assertEqual(
             {
                 line
@@ -43,10 +46,11 @@ class ConfigTest(unittest.TestCase):
                 for line in snippet.read_text().splitlines()
                 if is_setting(line)
             },
-            added - commands,
+            set().union(*added.values()),
         )
-        self.assertEqual(
-            [True, True], ['outfitter-nova-compute' in x for x in commands]
+        self.assertCountEqual(
+            [*['nova-compute'] * 3, 'device-cleaner'],
+            re.findall(r'outfitter-(\S+) --config-file', commands),
         )
 
     def test_manual_shows_every_snippet(self):
