@@ -20,6 +20,7 @@ import time
 DEFAULT_STAGES = ('lint', 'docs', 'unit', 'functional', 'system')
 # These tests start sandboxes themselves, so they run outside the shared one.
 OUTSIDE = ('cloud_sandbox', 'project')
+INSIDE = ('outfitter-sandbox', 'run', '--')
 # Apart from the default folder, so that a sandbox in use is left alone.
 STATE_DIR = '/var/lib/outfitter-sandbox-tests'
 DEBIAN = 'cloud_sandbox.lab.debian'
@@ -49,7 +50,7 @@ class Checks:
 
     def unit(self) -> None:
         for folder in _folders('unit'):
-            self._stestr(folder, options=['--serial'])
+            self._stestr(folder)
 
     def functional(self) -> None:
         for folder in _folders('functional'):
@@ -61,8 +62,14 @@ class Checks:
     def slow(self) -> None:
         self._with_sandbox('slow', [sys.executable, '-m', DEBIAN, STATE_DIR])
 
+    def tempest(self) -> None:
+        """Run the tempest folders of the last two tiers, and nothing else."""
+        with self._sandbox('tempest') as started:
+            for tier in ('system', 'slow') if started else ():
+                folder = pathlib.Path('tests', tier, 'tempest_plugin')
+                self._stestr(folder, INSIDE, ['--serial'])
+
     def _with_sandbox(self, tier: str, prepare: Sequence[str] = ()) -> None:
-        inside = ['outfitter-sandbox', 'run', '--']
         with self._sandbox(tier) as started:
             if started and prepare:
                 self._command(f'preparing the {tier} tier', prepare)
@@ -70,7 +77,7 @@ class Checks:
                 if folder.name in OUTSIDE:
                     self._stestr(folder, options=['--serial'])
                 else:
-                    self._stestr(folder, inside, ['--concurrency=2'])
+                    self._stestr(folder, INSIDE, ['--concurrency=2'])
 
     @contextlib.contextmanager
     def _sandbox(self, tier: str) -> Iterator[bool]:

@@ -1,15 +1,13 @@
 """The specification's example, from templates through Nova to a node."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 from urllib import parse
 
 from tempest import config
-from tempest.common import waiters
 from tempest.lib import decorators
+from tempest.lib import exceptions
 from tempest.lib.common import api_microversion_fixture
-from tempest.lib.common.utils import data_utils
-from tempest.lib.common.utils import test_utils
 
 from tempest_plugin.tests import templates
 
@@ -58,7 +56,23 @@ class DeployTemplatesTest(templates.TemplatesTest):
         )
         return str(self.create_template(name, step)['name'])
 
-    def _enable(self, traits: Iterable[str]) -> None:
+    def _forget(self, trait: str) -> None:
+        """Delete Placement's copy of a trait, once Nova has let go of it."""
+
+        def is_gone() -> bool:
+            try:
+                self.os_admin.placement_client.delete_trait(trait)
+            except exceptions.Conflict:
+                return False
+            except exceptions.NotFound:
+                pass
+            return True
+
+        self.wait_until(is_gone, f'A provider still has {trait}.')
+
+    def _enable(self, traits: Collection[str]) -> None:
+        for trait in traits:
+            self.addCleanup(self._forget, trait)
         for trait in traits:
             path = f'{self.node}/traits/{trait}'
             self.ironic.call('PUT', path, status=204)
@@ -80,11 +94,8 @@ class DeployTemplatesTest(templates.TemplatesTest):
                 ]
             )
 
-        self.assertTrue(
-            test_utils.call_until_true(
-                is_offered, CONF.compute.build_timeout, 1
-            ),
-            f'Placement offers no {parse.urlencode(query)}',
+        self.wait_until(
+            is_offered, f'Placement offers no {parse.urlencode(query)}'
         )
 
     def _deploy(self, *traits: str) -> tuple[str, Any]:
@@ -105,23 +116,14 @@ class DeployTemplatesTest(templates.TemplatesTest):
         )
         self._await_offer(resource_class, traits)
         servers = self.os_primary.servers_client
-        server = servers.create_server(
-            name=data_utils.rand_name('metal', CONF.resource_name_prefix),
-            imageRef=CONF.outfitter.baremetal_image,
-            flavorRef=flavor,
-            networks='none',
-        )['server']['id']
-        try:
-            waiters.wait_for_server_status(servers, server, 'ACTIVE')
-            node = self.ironic.call('GET', self.node)
-            self.assertEqual(server, node['instance_uuid'])
-            setting = CONF.outfitter.vmx_setting
-            bios = self.ironic.call('GET', f'{self.node}/bios/{setting}')
-        finally:
-            servers.delete_server(server)
-            waiters.wait_for_server_termination(
-                servers, server, ignore_error=True
-            )
+        server = self.create_offline_server(
+            servers, CONF.outfitter.baremetal_image, flavor
+        )
+        node = self.ironic.call('GET', self.node)
+        self.assertEqual(server, node['instance_uuid'])
+        setting = CONF.outfitter.vmx_setting
+        bios = self.ironic.call('GET', f'{self.node}/bios/{setting}')
+        self.delete_server(servers, server)
         (disk,) = node['raid_config']['logical_disks']
         return bios[setting]['value'], disk['raid_level']
 

@@ -4,10 +4,7 @@ import time
 from typing import Any
 
 from tempest import config
-from tempest.common import waiters
 from tempest.lib import decorators
-from tempest.lib.common.utils import data_utils
-from tempest.lib.common.utils import test_utils
 
 from tempest_plugin import clients
 from tempest_plugin.tests import base
@@ -43,18 +40,9 @@ class OneTimeUseTest(base.FeatureTest):
     def _use(self, count: int, **options: str) -> list[dict[str, Any]]:
         """Boot and delete a server. Return its devices, once they are back."""
         servers = self.os_admin.servers_client
-        server = servers.create_server(
-            name=data_utils.rand_name('otu', CONF.resource_name_prefix),
-            imageRef=CONF.compute.image_ref,
-            flavorRef=self._flavor(count),
-            networks='none',
-            **options,
-        )['server']['id']
-        self.addCleanup(
-            test_utils.call_and_ignore_notfound_exc,
-            *(servers.delete_server, server),
+        server = self.create_offline_server(
+            servers, CONF.compute.image_ref, self._flavor(count), **options
         )
-        waiters.wait_for_server_status(servers, server, 'ACTIVE')
         taken = [
             x
             for x in self.devices.list_devices()
@@ -63,8 +51,7 @@ class OneTimeUseTest(base.FeatureTest):
         self.assertEqual(['in-use'] * count, [x['state'] for x in taken])
         self.assertEqual([1] * count, list(map(self._reserved, taken)))
 
-        servers.delete_server(server)
-        waiters.wait_for_server_termination(servers, server)
+        self.delete_server(servers, server)
         end = time.monotonic() + CONF.outfitter.cleaning_timeout
         for device in taken:
             self._await_clean(device, end)

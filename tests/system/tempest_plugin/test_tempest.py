@@ -1,10 +1,38 @@
 import unittest
 
+import openstack
+
+from osc_plugin import baremetal
 from tests import helpers
 
 
+def everything():
+    """Return what the cloud has, of each kind that the tests make."""
+    with openstack.connect(cloud='admin') as cloud:
+        traits = cloud.placement.get('/traits', microversion='1.6').json()
+        kinds = (
+            cloud.compute.servers(all_projects=True),
+            cloud.compute.flavors(is_public=None),
+            cloud.identity.projects(),
+            cloud.identity.users(),
+            cloud.network.networks(),
+            cloud.network.ips(),
+            baremetal.DeployTemplate.list(cloud.baremetal),
+        )
+        return {
+            *((x.id, x.name) for kind in kinds for x in kind),
+            *(
+                x
+                for y in cloud.baremetal.nodes(details=True)
+                for x in y.traits
+            ),
+            *traits['traits'],
+        }
+
+
 class TempestTest(unittest.TestCase):
-    def test_tempest_finds_the_plugin_and_its_tests_pass(self):
+    def test_tempest_finds_the_plugin_whose_tests_pass_and_clean_up(self):
+        before = everything()
         self.assertEqual(
             [
                 'test_device_is_burned_cleaned_and_used_again',
@@ -21,3 +49,4 @@ class TempestTest(unittest.TestCase):
             ],
             helpers.passed_in_tempest(r'^tempest_plugin\.'),
         )
+        self.assertEqual(set(), everything() - before)
