@@ -25,4 +25,7 @@ features:
     Outfitter API 1.4 and ``openstack baremetal deploy plan show`` give the plan.
     Run ``outfitter-ironic-dbsync upgrade`` first.
   - |
+    ``outfitter-status upgrade check`` says which features are off, on or half
+    enabled on a host. ``enable_plugin outfitter`` enables them in devstack.
+  - |
     ``outfitter-sandbox`` runs a real, disposable cloud with all of these on.
