@@ -22,7 +22,7 @@ STACK = [
 ]
 # With -eu, a function or a variable that has no stand-in ends the run.
 RUN = """
-source "$CHECKOUT/tests/unit/devstack/stand-ins.sh"
+source "$CHECKOUT/tests/functional/devstack/stand-ins.sh"
 source "$CHECKOUT/devstack/settings"
 for phase; do source "$CHECKOUT/devstack/plugin.sh" $phase; done
 echo "$TEMPEST_PLUGINS"
