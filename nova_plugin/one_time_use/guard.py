@@ -64,6 +64,7 @@ class GuardedPciTracker:
             self._host.identify()
             if providers is None:
                 providers = self._providers(instance, requests)
+            self._learn(providers)
             choice = self._choose(instance, requests, set(providers))
         self._tracker.stats.choice = choice
         try:
@@ -118,6 +119,22 @@ class GuardedPciTracker:
                 found = self._keeper.placement.allocation(instance)
                 return set(found.providers)
         return providers
+
+    def _learn(self, providers: Collection[str]) -> None:
+        """Record allocated providers that an audit missed in an outage."""
+        guarded = self._host.guarded()
+        for pci in self._host.pci_devices():
+            provider = pci.extra_info.get('rp_uuid')
+            device = guarded.get(pci.address)
+            if (
+                provider in providers
+                and device
+                and device.provider != provider
+            ):
+                with self._keeper.locked(device) as device:
+                    self._keeper.save(
+                        device.having(provider=provider, confirmed=None)
+                    )
 
     def _choose(
         self, instance: str, requests: Sequence[Any], providers: set[str]

@@ -68,6 +68,19 @@ class EveryWriteTest(FaultsTestCase):
         self.assertEqual(8, writes)
 
 
+class MissedAuditTest(FaultsTestCase):
+    def test_provider_that_the_ledger_missed_fails_no_claim(self):
+        self.start(count=1)
+        (device,) = self.ledger('compute1').devices()
+        # This is left by a start whose audit could not reach Placement.
+        self.ledger('compute1').save(device.having(provider=None))
+
+        self.delete(self.boot())
+
+        self.assertEqual(['dirty'], list(self.states().values()))
+        self.assert_nothing_leaked_or_stranded()
+
+
 class Walk:
     """Steps that are chosen by a seed. The scheduler adds its own chance."""
 
