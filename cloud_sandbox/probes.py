@@ -112,6 +112,7 @@ PROBES: dict[str, Probe] = {
     'memcached': _accepts(11211),
     'ovsdb-server': _accepts('/run/openvswitch/db.sock'),
     'ovs-vswitchd': _running,
+    'taps': _running,
     'virtlogd': _accepts('/run/libvirt/virtlogd-sock'),
     'libvirtd': _accepts('/run/libvirt/libvirt-sock'),
     'redfish': _answers(catalog.REDFISH_PORT),
