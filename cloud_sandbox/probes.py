@@ -79,6 +79,13 @@ def _reports(service_type: str, binary: str, host: str = '') -> Probe:
     return probe
 
 
+def _offers_volumes(started: datetime.datetime) -> bool:
+    """A scheduler that starts beside the service can miss its first report."""
+    return _reports('block-storage', 'cinder-volume')(started) and bool(
+        _listing('block-storage', '/scheduler-stats/get_pools', 'pools')
+    )
+
+
 def _agent_reports(binary: str) -> Probe:
     def probe(started: datetime.datetime) -> bool:
         agents = _listing('network', f'/v2.0/agents?binary={binary}', 'agents')
@@ -129,7 +136,7 @@ PROBES: dict[str, Probe] = {
     'nova-conductor': _reports('compute', 'nova-conductor'),
     'nova-scheduler': _reports('compute', 'nova-scheduler'),
     'cinder-scheduler': _reports('block-storage', 'cinder-scheduler'),
-    'cinder-volume': _reports('block-storage', 'cinder-volume'),
+    'cinder-volume': _offers_volumes,
     'ironic-conductor': _conductor_reports,
     'neutron-openvswitch-agent': _agent_reports('neutron-openvswitch-agent'),
     'neutron-l3-agent': _agent_reports('neutron-l3-agent'),
