@@ -9,7 +9,6 @@ from urllib import parse
 from keystoneauth1 import adapter
 from openstack import exceptions
 from openstack import resource
-from openstack import utils
 
 from osc_plugin import resources
 
@@ -133,25 +132,3 @@ def _batches(
         total += size
     if batch:
         yield batch
-
-
-def set_extra_specs(
-    session: adapter.Adapter,
-    flavor_id: str,
-    specs: Mapping[str, str],
-    validation: str | None,
-) -> None:
-    """Store all of the extra specs or, if one is refused, none.
-
-    Stock Nova ignores ``validation``: call :func:`is_offered` first.
-
-    :param validation: A mode, or None for the cloud's default.
-    :raises openstack.exceptions.BadRequestException: on a refusal.
-    """
-    exceptions.raise_from_response(
-        session.post(
-            utils.urljoin('flavors', flavor_id, 'os-extra_specs'),
-            params={'validation': validation},
-            json={'extra_specs': dict(specs)},
-        )
-    )

@@ -11,6 +11,7 @@ from osc_lib.cli import format_columns
 
 from osc_plugin import common
 from osc_plugin import extra_specs
+from osc_plugin import resources
 
 LOG = logging.getLogger(__name__)
 
@@ -84,7 +85,7 @@ class _Validation(common.Hook):
         self, flavor_id: str, specs: Mapping[str, str], mode: str | None
     ) -> None:
         try:
-            extra_specs.set_extra_specs(self._compute, flavor_id, specs, mode)
+            resources.set_extra_specs(self._compute, flavor_id, specs, mode)
         except sdk_exceptions.HttpException as exc:
             raise exceptions.CommandError(exc.details or str(exc)) from exc
 

@@ -1,7 +1,7 @@
 """openstacksdk resources, for the commands and for any program."""
 
 import builtins
-from collections.abc import Generator
+from collections.abc import Generator, Mapping
 from typing import Any, Self
 from urllib import parse
 
@@ -45,6 +45,28 @@ def is_offered(session: adapter.Adapter, version: str) -> bool:
     """Say whether a service has the plugin, and this version of its API."""
     found = Versions.discover(session)
     return found is not None and found.offers(version)
+
+
+def set_extra_specs(
+    session: adapter.Adapter,
+    flavor_id: str,
+    specs: Mapping[str, str],
+    validation: str | None,
+) -> None:
+    """Store all of the extra specs or, if one is refused, none.
+
+    Stock Nova ignores ``validation``: call :meth:`Versions.discover` first.
+
+    :param validation: A mode, or None for the cloud's default.
+    :raises openstack.exceptions.BadRequestException: on a refusal.
+    """
+    exceptions.raise_from_response(
+        session.post(
+            utils.urljoin('flavors', flavor_id, 'os-extra_specs'),
+            params={'validation': validation},
+            json={'extra_specs': dict(specs)},
+        )
+    )
 
 
 class ServerDevice(resource.Resource):

@@ -8,7 +8,6 @@ import openstack
 import paramiko
 
 from cloud_sandbox import process
-from osc_plugin import extra_specs
 from osc_plugin import resources
 
 
@@ -44,7 +43,7 @@ class GuestTestCase(unittest.TestCase):
         )
         self.addCleanup(self.admin.compute.delete_flavor, flavor)
         if specs:
-            extra_specs.set_extra_specs(
+            resources.set_extra_specs(
                 self.admin.compute, flavor.id, specs, 'strict'
             )
         return flavor
