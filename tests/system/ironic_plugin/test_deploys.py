@@ -111,6 +111,38 @@ class DeployTest(base.DeployTestCase):
         ):
             self.ironic.set_node_provision_state(MACHINE.uuid, 'rebuild')
 
+    def test_plan_is_shown_for_other_traits_or_for_a_flavor(self):
+        traits = [f'CUSTOM_{x}' for x in 'ABCD']
+        for trait in traits:
+            self.template(trait, files(f'/{trait}'))
+        self.request(*traits)
+        flavor = self.cloud.create_flavor('planned', 64, 1, 1)
+        self.addCleanup(self.cloud.compute.delete_flavor, flavor)
+        self.cloud.set_flavor_specs(
+            flavor.id,
+            {
+                'trait:CUSTOM_A': 'required',
+                'trait1:CUSTOM_B': 'required',
+                'trait:CUSTOM_C': 'forbidden',
+            },
+        )
+
+        for options, expected in {
+            '--trait CUSTOM_C CUSTOM_D': 'CD',
+            '--flavor planned': 'AB',
+            '--flavor planned --trait CUSTOM_D': 'ABD',
+        }.items():
+            result = cli(
+                *('plan', 'show', MACHINE.name, *options.split()),
+                *('-f', 'value', '-c', 'Source'),
+            )
+            self.assertEqual(0, result.returncode, result.stderr)
+            self.assertEqual(
+                {'driver', *(f'CUSTOM_{x}' for x in expected)},
+                set(result.stdout.split()),
+                options,
+            )
+
     def test_edit_deletion_and_restart_change_nothing_in_a_running_deploy(
         self,
     ):

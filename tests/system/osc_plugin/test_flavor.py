@@ -2,6 +2,7 @@
 
 import csv
 import json
+import sys
 import unittest
 import uuid
 
@@ -9,6 +10,15 @@ import openstack
 
 from osc_plugin import resources
 from tests import helpers
+
+# The CLI, for which every run is long enough to report its progress.
+IMPATIENT = """
+import sys
+from openstackclient import shell
+from osc_plugin import common
+common._QUIET = -1
+sys.exit(shell.main(sys.argv[1:]))
+"""
 
 
 def flavor(*words, **options):
@@ -75,6 +85,17 @@ class FlavorCreateTest(unittest.TestCase):
         )
         self.assertEqual(0, result.returncode, result.stderr)
         self.assertIn('Warning: hw:cpu_polcy', result.stderr)
+
+    def test_progress_of_an_audit_stays_out_of_its_result(self):
+        flavors = [{'name': x, 'ram': 64, 'vcpus': 1} for x in 'ab']
+        result = helpers.attempt(
+            *(sys.executable, '-c', IMPATIENT),
+            *('flavor', 'validate', '--file=-', '-f', 'json'),
+            input=json.dumps(flavors),
+        )
+        self.assertEqual(0, result.returncode, result.stderr)
+        self.assertIn('1 of 2 flavors done\n', result.stderr)
+        self.assertEqual([], json.loads(result.stdout))
 
     def test_file_with_no_flavor_is_an_error(self):
         result = flavor('validate', '--file=-', input='users: [a, b]')
