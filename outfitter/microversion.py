@@ -12,7 +12,7 @@ STANDARD_HEADER = 'OpenStack-API-Version'
 
 Version = microversion_parse.Version
 MINIMUM = Version(1, 0)
-MAXIMUM = Version(1, 4)
+MAXIMUM = Version(1, 5)
 
 
 class VersionError(Exception):
@@ -29,7 +29,11 @@ class VersionError(Exception):
 def requested(headers: Mapping[str, str]) -> Version | None:
     """Return the version that a request asks for, if it asks for one."""
     text = microversion_parse.get_version(
-        {x: headers[x] for x in (STANDARD_HEADER, HEADER) if x in headers},
+        {
+            name: headers[name]
+            for name in (STANDARD_HEADER, HEADER)
+            if name in headers
+        },
         service_type=SERVICE_TYPE,
         legacy_headers=[HEADER],
     )
@@ -47,8 +51,8 @@ def requested(headers: Mapping[str, str]) -> Version | None:
 
 def echo(version: Version, headers: Any) -> None:
     """Add the version that was served to a WebOb response's headers."""
-    # The standard header is left to the service: its clients read that as
-    # one value, and would trip over a second.
+    # The standard header is left to the service, whose clients cannot parse
+    # a second value in it.
     headers[HEADER] = str(version)
     headers.add('Vary', f'{HEADER}, {STANDARD_HEADER}')
 

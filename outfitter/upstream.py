@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 import dataclasses
+import dis
 from importlib import metadata
 import inspect
 import pkgutil
@@ -20,7 +21,8 @@ class Contract:
     """What a plugin relies on in a service, beyond its public interfaces.
 
     ``names`` maps each ``module:attribute`` to its parameter names, in order
-    and separated by spaces, or to None where it need only exist.
+    and separated by spaces, or to None where it need only exist. An attribute
+    that a class's constructor sets is named as ``module:Class().attribute``.
     """
 
     distribution: str
@@ -38,11 +40,11 @@ class Contract:
             )
 
     def check_release(self) -> None:
-        """Check the version alone, which imports nothing of the service."""
+        """Check only the version, without importing the service."""
         dataclasses.replace(self, names={}).check()
 
     def launch(self, main: str) -> Any:
-        """Import and run a command, or exit if its service is not right."""
+        """Import and run a command, or exit if its service is unsupported."""
         try:
             self.check_release()
             return pkgutil.resolve_name(main)()
@@ -51,7 +53,7 @@ class Contract:
 
     @property
     def installed(self) -> str | None:
-        """The service's version in this environment, if it is there."""
+        """The service's version in this environment, if it is installed."""
         try:
             return metadata.version(self.distribution)
         except metadata.PackageNotFoundError:
@@ -66,9 +68,20 @@ class Contract:
         return [problem for problem in found if problem]
 
 
+def _resolve(name: str) -> Any:
+    owner, _, instance_attribute = name.partition('().')
+    found = pkgutil.resolve_name(owner)
+    if instance_attribute and not any(
+        (step.opname, step.argval) == ('STORE_ATTR', instance_attribute)
+        for step in dis.get_instructions(inspect.unwrap(found.__init__))
+    ):
+        raise AttributeError(instance_attribute)
+    return found
+
+
 def _difference(name: str, expected: str | None) -> str | None:
     try:
-        attribute = pkgutil.resolve_name(name)
+        attribute = _resolve(name)
     except (ImportError, AttributeError):
         return f'{name} is missing'
     if expected is None:

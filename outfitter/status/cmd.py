@@ -14,53 +14,63 @@ from outfitter import options
 from outfitter.status import host
 from outfitter.status import verdict
 
-_GROUP = 'outfitter.upgrade_checks'
+_ENTRY_POINT_GROUP = 'outfitter.upgrade_checks'
+_CONFIGURATION_ERRORS = (
+    cfg.Error,
+    configparser.Error,
+    OSError,
+    # From an option whose value refers to itself.
+    RecursionError,
+    ValueError,
+)
 
 
 def _run(
     check: Callable[[host.Host], verdict.Verdict],
-    here: host.Host,
+    this_host: host.Host,
     _: upgradecheck.UpgradeCommands,
 ) -> upgradecheck.Result:
     try:
-        return check(here).result()
+        return check(this_host).result()
     except (cfg.ConfigFilesPermissionDeniedError, PermissionError) as exc:
         return upgradecheck.Result(
             upgradecheck.Code.WARNING,
-            f"Not known. {exc}. Run this as root, or as the service's user.",
+            f"Could not check. {exc}. Run this as root, or as the service's "
+            f'user.',
         )
-    except (cfg.Error, configparser.Error, OSError, ValueError) as exc:
+    except _CONFIGURATION_ERRORS as exc:
         cause = options.explain(exc)
         return upgradecheck.Result(
             upgradecheck.Code.FAILURE,
-            f'Not known, as the configuration cannot be read. {cause}',
+            f'Could not check: the configuration cannot be read. {cause}',
         )
 
 
 class Checks(upgradecheck.UpgradeCommands):
-    def __init__(self, here: host.Host) -> None:
+    def __init__(self, this_host: host.Host) -> None:
         self._upgrade_checks = tuple(
             (
-                x.name.replace('_', ' ').capitalize(),
-                functools.partial(_run, x.load(), here),
+                entry_point.name.replace('_', ' ').capitalize(),
+                functools.partial(_run, entry_point.load(), this_host),
             )
-            for x in metadata.entry_points(group=_GROUP)
+            for entry_point in metadata.entry_points(group=_ENTRY_POINT_GROUP)
         )
 
 
 def main() -> int:
-    words = sys.argv[1:]
-    # The library takes any word for "check", and fails on none at all.
-    if not {'-h', '--help', 'check'} & set(words):
+    argv = sys.argv[1:]
+    # oslo.upgradecheck accepts any subcommand, and crashes if there is none.
+    if not {'-h', '--help', 'check'} & set(argv):
         sys.exit(
             'Usage: outfitter-status [--config-file FILE]... upgrade check '
             '[--json]'
         )
-    checks = Checks(host.Host(host.file_options(words, pathlib.Path.cwd())))
     try:
+        arguments = host.config_options(argv, pathlib.Path.cwd())
+        checks = Checks(host.Host(arguments))
         return upgradecheck.main(
-            cfg.ConfigOpts(), 'outfitter', checks, words, []
+            cfg.ConfigOpts(), 'outfitter', checks, argv, []
         )
-    except (cfg.Error, UnicodeError) as exc:
+    except (cfg.Error, host.UsageError, UnicodeError) as exc:
         print(f'outfitter-status: {exc}', file=sys.stderr)
         return upgradecheck.Code.FAILURE

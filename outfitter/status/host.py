@@ -1,39 +1,45 @@
-"""The services of this host, as their files and their processes show them."""
+"""The configuration files and the running services of this host."""
 
+import argparse
 from collections.abc import Iterator, Sequence
 import dataclasses
-import itertools
+import functools
 import os
 import pathlib
 import re
-from typing import Any
+from typing import Any, NoReturn
 
 from oslo_config import cfg
+import psutil
 
 _PROC = pathlib.Path('/proc')
 
 
 class Settings:
-    """One service's configuration, read as that service would read it."""
+    """One service's configuration, read as that service would read it.
+
+    :param arguments: Its ``--config-file`` and ``--config-dir`` options.
+    :param default_files: Files to read beside oslo.config's default ones, if
+        they exist and no ``--config-file`` is given.
+    """
 
     def __init__(
         self,
         project: str,
         program: str,
         arguments: Sequence[str] = (),
-        usual_files: Sequence[str] = (),
+        default_files: Sequence[str] = (),
     ) -> None:
-        """:param usual_files: Also read if they exist, unless any is named."""
-        usual = [
+        files = [
             *cfg.find_config_files(project, program),
-            *filter(os.path.exists, usual_files),
+            *filter(os.path.exists, default_files),
         ]
         self._conf = cfg.ConfigOpts()
         self._conf(
             arguments,
             project=project,
             prog=program,
-            default_config_files=list(dict.fromkeys(usual)),
+            default_config_files=list(dict.fromkeys(files)),
             use_env=False,
         )
         # Other options' values refer to this one.
@@ -43,10 +49,12 @@ class Settings:
 
     @property
     def files(self) -> set[str]:
-        named = (*self._conf.config_file, *self._conf.config_dirs)
-        return set(map(os.path.realpath, named))
+        """The real paths of the files and folders that were read."""
+        paths = (*self._conf.config_file, *self._conf.config_dirs)
+        return set(map(os.path.realpath, paths))
 
-    def is_beside(self, path: str) -> bool:
+    def shares_folder_with(self, path: str) -> bool:
+        """Whether a file is in the same folder as a configuration file."""
         folder = os.path.dirname(os.path.realpath(path))
         return folder in map(os.path.dirname, self.files)
 
@@ -69,53 +77,72 @@ class Process:
 
 @dataclasses.dataclass(frozen=True)
 class Host:
-    #: The files that the operator named, as options. They replace the usual.
+    #: The ``--config-file`` and ``--config-dir`` options that the operator
+    #: gave, to be read in place of each service's default files.
     arguments: Sequence[str] = ()
 
     def settings(
-        self, project: str, program: str, *usual_files: str
+        self, project: str, program: str, *default_files: str
     ) -> Settings:
-        return Settings(project, program, self.arguments, usual_files)
+        return Settings(project, program, self.arguments, default_files)
 
     def running(self, *commands: str) -> Iterator[Process]:
-        """Yield the processes of these commands, but none in a container."""
-        for folder in _PROC.glob('[0-9]*'):
+        """Yield the processes of these commands, except in containers."""
+        own_depth = _pid_namespace_depth(_PROC / 'self')
+        for process in psutil.process_iter(['cmdline']):
+            argv = process.info['cmdline']
+            if not (argv and (command := _python_script(argv, commands))):
+                continue
+            folder = _PROC / str(process.pid)
             try:
-                words = os.fsdecode((folder / 'cmdline').read_bytes())
-                found = _recognize(words.split('\0'), commands, folder)
-                if found and _depth(folder) == _depth(_PROC / 'self'):
-                    yield found
-            except OSError:
-                continue  # It has ended.
+                if _pid_namespace_depth(folder) == own_depth:
+                    yield Process(
+                        command, config_options(argv, folder / 'cwd')
+                    )
+            except (OSError, UsageError):
+                continue  # The process has ended, or is not the service.
 
 
-def _recognize(
-    words: Sequence[str], commands: Sequence[str], folder: pathlib.Path
-) -> Process | None:
-    # Such a command as "journalctl -u nova-compute" only names the service.
-    interpreter, *names = map(os.path.basename, words)
-    command = next((x for x in names if x in commands), None)
-    if not (command and interpreter.startswith('python')):
+class UsageError(Exception):
+    """A command line has an option that oslo.config would refuse."""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(message)
+
+
+def config_options(argv: Sequence[str], cwd: pathlib.Path) -> list[str]:
+    """Return the options that name configuration, with absolute paths.
+
+    Their order is kept, because the last file to set an option wins.
+    """
+
+    def absolute(option: str, path: str) -> str:
+        return f'{option}={cwd / os.path.expanduser(path)}'
+
+    parser = _Parser(add_help=False)
+    for option in ('--config-file', '--config-dir'):
+        parser.add_argument(
+            option,
+            action='append',
+            dest='options',
+            type=functools.partial(absolute, option),
+        )
+    return parser.parse_known_args(argv)[0].options or []
+
+
+def _python_script(argv: Sequence[str], commands: Sequence[str]) -> str | None:
+    """Return which of the commands a Python process is running, if any."""
+    interpreter, *names = map(os.path.basename, argv)
+    # A command such as "journalctl -u nova-compute" only names the service.
+    if not interpreter.startswith('python'):
         return None
-    return Process(command, file_options(words, folder / 'cwd'))
+    return next((name for name in names if name in commands), None)
 
 
-def file_options(words: Sequence[str], folder: pathlib.Path) -> list[str]:
-    """Return the options that name files, in order, as the last one wins."""
-    pairs = itertools.pairwise(
-        part
-        for word in words
-        for part in word.split('=', 1 if word.startswith('--') else 0)
-    )
-    return [
-        f'{option}={folder / os.path.expanduser(path)}'
-        for option, path in pairs
-        if option in ('--config-file', '--config-dir')
-    ]
-
-
-def _depth(folder: pathlib.Path) -> int:
+def _pid_namespace_depth(proc_folder: pathlib.Path) -> int:
     """Return how many PID namespaces a process is in."""
-    status = (folder / 'status').read_text(errors='replace')
-    found = re.search('^NSpid:(.*)', status, re.MULTILINE)
-    return len(found[1].split()) if found else 1
+    status = (proc_folder / 'status').read_text(errors='replace')
+    ids = re.search('^NSpid:(.*)', status, re.MULTILINE)
+    return len(ids[1].split()) if ids else 1

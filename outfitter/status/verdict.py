@@ -1,4 +1,4 @@
-"""What a check finds of a feature, and how that is reported."""
+"""What the check of one feature found, and the result that reports it."""
 
 import dataclasses
 
@@ -10,11 +10,11 @@ from outfitter import upstream
 @dataclasses.dataclass
 class Verdict:
     service: upstream.Contract
-    #: Whether anything on this host asks for the feature.
+    #: Whether any part of the feature is enabled on this host.
     is_wanted: bool
-    #: What stops a service, or leaves something unprotected.
+    #: Problems that stop a service, or leave something unprotected.
     failures: list[str] = dataclasses.field(default_factory=list)
-    #: What leaves the feature incomplete.
+    #: Problems that leave the feature incomplete.
     warnings: list[str] = dataclasses.field(default_factory=list)
     #: What an operator may want to know, though nothing is wrong.
     notes: list[str] = dataclasses.field(default_factory=list)
@@ -29,8 +29,9 @@ class Verdict:
             elif self.is_wanted:
                 name = self.service.distribution
                 warnings.append(
-                    f'This environment has no {name}. Install Outfitter in '
-                    f"{name}'s, and run the check from there."
+                    f'This Python environment has no {name}. Install '
+                    f"Outfitter in {name}'s environment, and run the check "
+                    f'from there.'
                 )
         code, state = upgradecheck.Code.SUCCESS, 'On.'
         if failures:

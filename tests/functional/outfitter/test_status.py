@@ -17,8 +17,8 @@ DEVICES, TEMPLATES = 'One-time-use devices', 'Deploy templates'
 METADATA = 'Distributed metadata'
 
 API = '[api_database]\nconnection = mysql://db/nova_api\n'
-OURS = '[DEFAULT]\ncompute_driver = outfitter.LibvirtDriver\n'
-STOCK = '[DEFAULT]\ncompute_driver = libvirt.LibvirtDriver\n'
+OUR_DRIVER = '[DEFAULT]\ncompute_driver = outfitter.LibvirtDriver\n'
+NOVAS_DRIVER = '[DEFAULT]\ncompute_driver = libvirt.LibvirtDriver\n'
 FLAGGED = """
 [pci]
 report_in_placement = true
@@ -54,12 +54,13 @@ class StatusTest(unittest.TestCase):
         for part in parts:
             self.assertIn(part, found[1])
 
-    def start(self, command):
-        """Run something that looks like a service of ours."""
+    def start(self, command, *options):
+        """Run a process whose command line looks like that of a service."""
+        options = options or [f'--config-file={self.file.name}']
         (self.folder / command).write_text('print(flush=True); input()')
         service = self.enterContext(
             subprocess.Popen(
-                [sys.executable, command, f'--config-file={self.file.name}'],
+                [sys.executable, command, *options],
                 cwd=self.folder,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -68,22 +69,23 @@ class StatusTest(unittest.TestCase):
         self.addCleanup(service.kill)
         service.stdout.readline()
 
-    def test_stock_host_has_five_features_off(self):
+    def test_host_without_outfitter_has_five_features_off(self):
         self.paste(stock=True)
         self.assertEqual(
-            [(SUCCESS, 'Off.')] * 5, list(self.check(API + STOCK).values())
+            [(SUCCESS, 'Off.')] * 5,
+            list(self.check(API + NOVAS_DRIVER).values()),
         )
 
     def test_nova_is_on_and_each_missing_part_is_named(self):
         self.paste(stock=False)
-        found = self.check(API + OURS + FLAGGED)
+        found = self.check(API + OUR_DRIVER + FLAGGED)
         self.assertEqual((SUCCESS, 'On.'), found[TAGS])
         self.assert_says(found[SPECS], SUCCESS, 'On.', '= permissive')
         self.assert_says(found[DEVICES], SUCCESS, 'On.', 'cleaning_profiles')
 
         self.paste(stock=True)
         mode = '[outfitter]\ndefault_validation = strict\n'
-        found = self.check(API + OURS + FLAGGED + mode)
+        found = self.check(API + OUR_DRIVER + FLAGGED + mode)
         for name in (TAGS, SPECS, DEVICES):
             self.assert_says(
                 found[name], WARNING, 'Half enabled.', 'egg:outfitter#compute'
@@ -92,37 +94,60 @@ class StatusTest(unittest.TestCase):
 
     def test_compute_host_is_not_blamed_for_a_packaged_paste_file(self):
         self.paste(stock=True)
-        self.assertEqual((SUCCESS, 'On.'), self.check(OURS)[TAGS])
+        self.assertEqual((SUCCESS, 'On.'), self.check(OUR_DRIVER)[TAGS])
 
     def test_unprotected_devices_are_named_with_the_fix(self):
         def without(option):
-            return OURS + FLAGGED.replace(f'{option} = true', '')
+            return OUR_DRIVER + FLAGGED.replace(f'{option} = true', '')
 
-        for text, code, said in (
-            (STOCK + FLAGGED, FAILURE, 'Run outfitter-nova-compute'),
-            (STOCK.replace('.', '.driver.') + FLAGGED, FAILURE, 'Plain'),
-            (OURS + FLAGGED.replace('yes', 'ture'), FAILURE, 'true or false'),
+        for text, code, expected in (
+            (NOVAS_DRIVER + FLAGGED, FAILURE, 'Run outfitter-nova-compute'),
+            (
+                NOVAS_DRIVER.replace('.', '.driver.') + FLAGGED,
+                FAILURE,
+                'Plain',
+            ),
+            (
+                OUR_DRIVER + FLAGGED.replace('yes', 'ture'),
+                FAILURE,
+                'true or false',
+            ),
             (without('report_in_placement'), FAILURE, 'report_in_placement'),
             (without('pci_in_placement'), WARNING, 'pci_in_placement = true'),
             (
-                OURS + FLAGGED.replace('_time_', '-time-'),
+                OUR_DRIVER + FLAGGED.replace('_time_', '-time-'),
                 FAILURE,
                 'write one_',
             ),
         ):
             self.assert_says(
-                self.check(text)[DEVICES], code, 'Half enabled.', said
+                self.check(text)[DEVICES], code, 'Half enabled.', expected
             )
 
     def test_plain_service_that_runs_is_seen_whatever_its_driver(self):
         self.start('nova-compute')
-        for driver in (OURS, '[DEFAULT]\ncompute_driver = fake.FakeDriver\n'):
+        for driver in (
+            OUR_DRIVER,
+            '[DEFAULT]\ncompute_driver = fake.FakeDriver\n',
+        ):
             self.assert_says(
                 self.check(driver + FLAGGED)[DEVICES], FAILURE, 'Plain nova'
             )
 
+    def test_options_are_read_as_oslo_config_reads_them(self):
+        self.file.write_text(OUR_DRIVER + FLAGGED)
+        self.start('nova-compute', '--config', 'is-ambiguous')
+        found = helpers.status('--config-f', self.file)
+        self.assert_says(found[DEVICES], SUCCESS, 'On.')
+
+        self.start('nova-compute', '--debug', '--config-fi', self.file.name)
+        found = helpers.status('--config-f', self.file)
+        self.assert_says(found[DEVICES], FAILURE, 'Plain nova')
+
     def test_cleaner_that_is_configured_has_to_run(self):
-        text = f'{OURS}{FLAGGED}[outfitter]\ncleaning_profiles = drives\n'
+        text = (
+            f'{OUR_DRIVER}{FLAGGED}[outfitter]\ncleaning_profiles = drives\n'
+        )
         self.assert_says(
             self.check(text)[DEVICES], FAILURE, 'drives] cleaners'
         )
@@ -132,14 +157,14 @@ class StatusTest(unittest.TestCase):
         self.start('outfitter-device-cleaner')
         self.assertEqual((SUCCESS, 'On.'), self.check(text)[DEVICES])
 
-    def test_usual_folder_counts_beside_named_files_and_the_last_wins(self):
+    def test_default_folder_is_read_with_named_files_and_the_last_wins(self):
         folder = self.folder / '.nova/nova.conf.d'
         folder.mkdir(parents=True)
-        (folder / 'pci.conf').write_text(STOCK + FLAGGED)
+        (folder / 'pci.conf').write_text(NOVAS_DRIVER + FLAGGED)
         found = self.check('', prefix=('env', f'HOME={self.folder}'))
         self.assert_says(found[DEVICES], FAILURE, 'Plain nova-compute')
 
-        self.file.write_text(OURS)
+        self.file.write_text(OUR_DRIVER)
         found = helpers.status(
             '--config-dir', folder, '--config-file', self.file
         )
@@ -153,8 +178,8 @@ class StatusTest(unittest.TestCase):
         self.assertEqual('Off.', self.check(IRONIC, prefix=home)[TAGS][1])
         self.assertEqual('On.', self.check(API, prefix=home)[TAGS][1])
 
-    def test_slip_in_one_of_our_names_is_not_taken_for_off(self):
-        found = self.check(OURS.replace('Libvirt', 'LibVirt'))
+    def test_typo_in_one_of_our_names_is_not_reported_as_off(self):
+        found = self.check(OUR_DRIVER.replace('Libvirt', 'LibVirt'))
         self.assert_says(found[TAGS], FAILURE, 'not outfitter.LibvirtDriver')
         (self.folder / 'api-paste.ini').write_text(
             '[app:metaapp]\nuse = egg:outfitter#compute\n'
@@ -174,13 +199,13 @@ class StatusTest(unittest.TestCase):
         )
 
     def test_ironic_needs_both_options_and_its_other_interfaces(self):
-        for old, new, code, said in (
+        for old, new, code, expected in (
             ('middleware = outfitter', '', WARNING, '[api] middleware'),
             (',outfitter', '', WARNING, 'Append outfitter'),
             ('no-vendor,', '', FAILURE, 'of your hardware types'),
         ):
             found = self.check(IRONIC.replace(old, new))[TEMPLATES]
-            self.assert_says(found, code, 'Half enabled.', said)
+            self.assert_says(found, code, 'Half enabled.', expected)
         found = self.check(
             f'{IRONIC}[outfitter]\nunrequested_templates = no\n'
         )
@@ -214,7 +239,7 @@ class StatusTest(unittest.TestCase):
         about.mkdir()
         (about / 'METADATA').write_text('Name: nova\nVersion: 33.0.0\n')
         prefix = ('env', f'PYTHONPATH={self.folder}')
-        found = self.check(OURS, prefix=prefix)
+        found = self.check(OUR_DRIVER, prefix=prefix)
         self.assert_says(found[TAGS], FAILURE, '33.0.0', 'nova 34.x')
         self.assert_says(found[SPECS], WARNING, 'Off.', '33.0.0')
         for command in ('nova-compute', 'device-cleaner', 'metadefs'):
@@ -231,13 +256,20 @@ class StatusTest(unittest.TestCase):
         )
         self.assert_says(found[DEVICES], FAILURE, 'device_spec')
         self.assert_says(found[SPECS], FAILURE, 'default_validation')
+        found = self.check(
+            f'[pci]\ndevice_spec = {"[" * 50_000}\n'
+            f'[outfitter]\ndefault_validation = $default_validation\n'
+        )
+        self.assert_says(found[DEVICES], FAILURE, 'not a JSON object')
+        self.assert_says(found[SPECS], FAILURE, 'cannot be read')
         self.file.write_text('nonsense')
-        for words, said in (
+        for words, expected in (
             ((), 'upgrade check'),
+            (('upgrade', 'check', '--config-file'), 'expected one argument'),
             (('--config-file', self.file, 'upgrade', 'check'), 'nonsense'),
             (('--config-file', f'{os.devnull}x', 'upgrade', 'check'), 'find'),
         ):
             result = helpers.attempt('outfitter-status', *words)
             self.assertNotEqual(0, result.returncode)
-            self.assertIn(said, result.stderr)
+            self.assertIn(expected, result.stderr)
             self.assertNotIn('Traceback', result.stderr)

@@ -8,7 +8,11 @@ MAJOR = int(metadata.version('packaging').split('.')[0])
 
 class ContractTest(unittest.TestCase):
     def test_service_that_matches_has_no_problem(self):
-        names = {'shlex:quote': 's', 'shlex:shlex.get_token': None}
+        names = {
+            'shlex:quote': 's',
+            'shlex:shlex.get_token': None,
+            'shlex:shlex().instream': None,
+        }
         contract = upstream.Contract('packaging', MAJOR, names)
         self.assertEqual([], contract.problems())
 
@@ -27,12 +31,14 @@ class ContractTest(unittest.TestCase):
         names = {
             'shlex:quote': 'text safe',
             'shlex:gone': None,
+            'shlex:shlex().gone': None,
             'no_such_module:name': None,
         }
         self.assertEqual(
             [
                 'shlex:quote takes (s), not (text, safe)',
                 'shlex:gone is missing',
+                'shlex:shlex().gone is missing',
                 'no_such_module:name is missing',
             ],
             upstream.Contract('packaging', MAJOR, names).problems(),

@@ -1,0 +1,1 @@
+"""The reader of flavor files. It imports no client and no service."""

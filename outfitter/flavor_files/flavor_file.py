@@ -1,0 +1,328 @@
+"""Finding the flavors in a file, in whichever shape an operator keeps them."""
+
+from collections.abc import Iterator, Mapping
+import dataclasses
+import itertools
+import re
+from typing import BinaryIO
+
+import yaml
+
+from outfitter.flavor_files import documents
+from outfitter.flavor_files import loose_specs
+from outfitter.flavor_files import spec_names
+from outfitter.flavor_files import spec_reader
+from outfitter.flavor_files.documents import Entries
+from outfitter.flavor_files.documents import text_of
+from outfitter.yaml_files import BadFile
+from outfitter.yaml_files import line_of
+
+_EXTRA_SPECS = ('extra_specs', 'extra-specs', 'extraspecs')
+_SPECS = (*_EXTRA_SPECS, 'properties')
+_SIZES = {
+    'vcpus': ('vcpus', 'vcpu', 'cpus'),
+    'ram': ('ram', 'memory_mb'),
+    'disk': ('disk', 'root_gb'),
+    'ephemeral': ('ephemeral', 'ephemeral_gb', 'os-flv-ext-data:ephemeral'),
+    'swap': ('swap',),
+}
+# The API's own fields look like extra specs that are written inline.
+_API_FIELD_PREFIXES = ('os-flv-', 'os-flavor-')
+_ANSIBLE_MODULES = ('openstack.cloud.', 'os_')
+_HEAT_FLAVOR = 'OS::Nova::Flavor'
+
+
+@dataclasses.dataclass(frozen=True)
+class Flavor:
+    name: str
+    extra_specs: Mapping[str, str]
+    #: Those of ``vcpus``, ``ram``, ``disk``, ``ephemeral`` and ``swap`` that
+    #: are known.
+    sizes: Mapping[str, int]
+
+
+def read(file: BinaryIO) -> list[Flavor]:
+    """Return a file's flavors, of which there is at least one.
+
+    Each set of extra specs that belongs to no flavor is returned as a flavor
+    with no sizes.
+
+    :raises BadFile: with the cause and the line.
+    """
+    try:
+        document = documents.Document(file)
+        reader = spec_reader.SpecReader(document)
+        flavors = _Finder(document, reader).flavors()
+        search = loose_specs.Search(document, reader)
+        flavors += [
+            Flavor(name, specs, {}) for name, specs in search.spec_sets()
+        ]
+    except RecursionError:
+        raise BadFile('its aliases are nested too deeply.') from None
+    if not flavors:
+        raise BadFile(
+            'no flavor was found. A flavor is a YAML or JSON mapping with '
+            'extra_specs, or with ram and vcpus. Save the output of '
+            '"openstack flavor list --long" with -f json or -f yaml.'
+        )
+    if search.unreadable:
+        raise BadFile(
+            'this text has extra specs, which cannot be read from it. Put '
+            'them under extra_specs, or check the flavors in the cloud.',
+            line_of(search.unreadable[0]),
+        )
+    return flavors
+
+
+class _Finder:
+    """Walks a document, and collects the mappings that are flavors."""
+
+    def __init__(
+        self, document: documents.Document, reader: spec_reader.SpecReader
+    ) -> None:
+        self._document = document
+        self._reader = reader
+        self._seen: set[tuple[int, bool]] = set()
+        self._found: dict[int, Flavor] = {}
+
+    def flavors(self) -> list[Flavor]:
+        for root in self._document.roots:
+            self._visit(root, (), None)
+        return list(self._found.values())
+
+    def _visit(
+        self, node: yaml.Node, path: tuple[str, ...], label: str | None
+    ) -> None:
+        """Collect the flavors in a node.
+
+        :param path: The keys that lead to the node, in lower case.
+        :param label: The node's own key, if it is a value in a mapping.
+        """
+        among_flavors = _is_about_flavors(path)
+        if label and label.lower().endswith('flavors'):
+            self._document.check_literal(node)
+        # An alias is read once, or twice if it is used in and out of flavors.
+        if (id(node), among_flavors) in self._seen:
+            return
+        self._seen.add((id(node), among_flavors))
+        before = len(self._found)
+        if isinstance(node, yaml.SequenceNode):
+            items = node.value
+            for item in items:
+                self._visit(item, path, None)
+        elif isinstance(node, yaml.MappingNode):
+            rest = self._read_mapping(node, path, label)
+            items = list(rest.values())
+            outside = len(self._found)
+            for key, value in rest.items():
+                self._visit(value, (*path, key.lower()), key)
+            if (within := len(self._found) - outside) > 0:
+                latest = itertools.islice(reversed(self._found), within)
+                self._apply_shared_specs(node, path, list(latest))
+        else:
+            return
+        # Among flavors, a template expression may stand for another flavor.
+        is_collection = label and label.lower().endswith('flavors')
+        if is_collection or (
+            isinstance(node, yaml.SequenceNode)
+            and len(self._found) > before
+            and any(id(item) in self._found for item in items)
+        ):
+            for item in items:
+                self._document.check_literal(item)
+
+    def _read_mapping(
+        self, node: yaml.Node, path: tuple[str, ...], label: str | None
+    ) -> Entries:
+        """Add a mapping if it is a flavor. Return the entries to search."""
+        entries = self._document.entries(node)
+        kind = documents.heat_type(entries)
+        if kind == _HEAT_FLAVOR:
+            entries = self._mapping(entries['properties'], 'properties')
+        elif kind == 'OS::Heat::ResourceGroup':
+            return entries
+        elif kind:
+            # A nested template may take a flavor's fields as its parameters.
+            return {} if kind.startswith('OS::') else entries
+        elif self._document.is_heat_declaration(node) or not _is_flavor(
+            entries, path, label
+        ):
+            return entries
+        elif self._has_named_sets(entries):
+            # These sets belong to no flavor, so loose_specs reads them.
+            return _without_specs(entries)
+        rest = _without_specs(entries)
+        has_specs_key = len(rest) < len(entries)
+        for key, value in rest.items():
+            if isinstance(value, yaml.MappingNode) and not has_specs_key:
+                within = self._document.entries(value)
+                if _inline_spec_keys(within) and not _has_sizes(within):
+                    raise BadFile(
+                        f'are these extra specs? Put them under extra_specs, '
+                        f'and not {key}.',
+                        line_of(value),
+                    )
+        self._add_flavor(node, entries, label)
+        # A mapping of shared values can look like a flavor, and hold flavors.
+        return {
+            key: value
+            for key, value in rest.items()
+            if not isinstance(value, yaml.ScalarNode)
+            or key.lower().endswith('flavors')
+        }
+
+    def _add_flavor(
+        self, node: yaml.Node, entries: Entries, label: str | None
+    ) -> None:
+        fields = {key.lower(): value for key, value in entries.items()}
+        if 'VCPUs' in entries and 'properties' not in fields:
+            raise BadFile(
+                'this list has no extra specs. Make it with --long.',
+                line_of(node),
+            )
+        names = (text_of(fields.get(key)) for key in ('name', 'id'))
+        self._found[id(node)] = Flavor(
+            next(filter(None, names), label or f'line {line_of(node)}'),
+            self._specs(node, entries),
+            dict(self._sizes(fields)),
+        )
+
+    def _specs(self, node: yaml.Node, entries: Entries) -> dict[str, str]:
+        holders = [key for key in entries if key.lower() in _SPECS]
+        if len(holders) > 1:
+            raise BadFile(
+                f'this flavor has both {" and ".join(holders)}. Keep one.',
+                line_of(node),
+            )
+        inline = {key: entries[key] for key in _inline_spec_keys(entries)}
+        if not holders:
+            return self._reader.read_entries(inline)
+        return self._reader.read(entries[holders[0]], holders[0], inline)
+
+    def _has_named_sets(self, entries: Entries) -> bool:
+        """Recognize ``extra_specs`` that holds sets of specs, by name."""
+        if _has_sizes(entries) or 'name' in entries:
+            return False
+        return any(
+            isinstance(value, yaml.MappingNode)
+            for key, holder in entries.items()
+            if key.lower() in _EXTRA_SPECS
+            and isinstance(holder, yaml.MappingNode)
+            for value in self._document.entries(holder).values()
+        )
+
+    def _apply_shared_specs(
+        self, node: yaml.Node, path: tuple[str, ...], members: list[int]
+    ) -> None:
+        """Give a mapping's extra specs to the flavors within it."""
+        entries = self._document.entries(node)
+        if id(node) in self._found:
+            shared = self._found[id(node)].extra_specs
+        elif self._has_shared_properties(entries, path):
+            shared = self._specs(node, entries)
+        else:
+            return
+        inherited: set[str] = set()
+        for member in members:
+            flavor = self._found[member]
+            self._reader.count(len(shared), node)
+            inherited |= shared.keys() - flavor.extra_specs.keys()
+            self._found[member] = dataclasses.replace(
+                flavor, extra_specs={**shared, **flavor.extra_specs}
+            )
+        if _has_sizes(entries):
+            return
+        # A spec that every flavor overrides is still checked.
+        if overridden := shared.keys() - inherited:
+            self._found[id(node)] = Flavor(
+                f'line {line_of(node)}',
+                {key: shared[key] for key in shared if key in overridden},
+                {},
+            )
+        else:
+            self._found.pop(id(node), None)
+
+    def _has_shared_properties(
+        self, entries: Entries, path: tuple[str, ...]
+    ) -> bool:
+        holder = next(
+            (entries[key] for key in entries if key.lower() in _SPECS), None
+        )
+        if holder is None or documents.heat_type(entries):
+            return False
+        is_other_resource = any(map(spec_names.names_other_resource, path))
+        if not isinstance(holder, yaml.MappingNode):
+            return not is_other_resource
+        specs = self._document.entries(holder)
+        # A group of flavors can have any name, such as gpu_nodes.
+        return all(
+            isinstance(value, yaml.ScalarNode) for value in specs.values()
+        ) and (
+            not is_other_resource or any(map(spec_names.is_extra_spec, specs))
+        )
+
+    def _mapping(self, node: yaml.Node, name: str) -> Entries:
+        self._document.check_literal(node)
+        if not isinstance(node, yaml.MappingNode):
+            raise BadFile(f'{name} is not a mapping.', line_of(node))
+        return self._document.entries(node)
+
+    def _sizes(self, fields: Entries) -> Iterator[tuple[str, int]]:
+        for size, names in _SIZES.items():
+            node = next((fields[key] for key in names if key in fields), None)
+            if (
+                node is None
+                or text_of(node) == ''
+                or node.tag == documents.NULL
+            ):
+                continue
+            text = self._reader.value(size, node)
+            text = text.removesuffix('.0')
+            if not re.fullmatch(r'[0-9]{1,9}', text):
+                raise BadFile(
+                    f'{size} is {text[:40]!r}, and not a whole number.',
+                    line_of(node),
+                )
+            if int(text):
+                yield size, int(text)
+
+
+def _without_specs(entries: Entries) -> Entries:
+    return {key: entries[key] for key in entries if key.lower() not in _SPECS}
+
+
+def _inline_spec_keys(entries: Entries) -> list[str]:
+    return [
+        key
+        for key in entries
+        if key in spec_names.UNSCOPED
+        or (':' in key and not key.lower().startswith(_API_FIELD_PREFIXES))
+    ]
+
+
+def _has_sizes(entries: Entries) -> bool:
+    keys = {key.lower() for key in entries}
+    return all(keys & set(_SIZES[size]) for size in ('ram', 'vcpus'))
+
+
+def _is_about_flavors(path: tuple[str, ...]) -> bool:
+    return any('flavor' in key for key in path)
+
+
+def _is_flavor(
+    entries: Entries, path: tuple[str, ...], label: str | None
+) -> bool:
+    holders = {key.lower() for key in entries} & set(_SPECS)
+    has_specs = bool(holders or _inline_spec_keys(entries))
+    if _has_sizes(entries) and has_specs:
+        return True
+    if _is_about_flavors(path):
+        return has_specs or _has_sizes(entries)
+    # A mapping's own label may be a flavor's name, which can be anything.
+    is_name = label and path[1:] and not label.startswith(_ANSIBLE_MODULES)
+    labels = path[:-1] if is_name else path
+    if any(map(spec_names.names_other_resource, labels)):
+        return False
+    if _has_sizes(entries) or holders - {'properties'}:
+        return True
+    return not path and 'name' in map(str.lower, entries) and has_specs
