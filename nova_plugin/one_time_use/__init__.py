@@ -1,1 +1,1 @@
-"""One-time-use PCI devices."""
+"""One-time-use PCI devices: no server gets one that has not been cleaned."""

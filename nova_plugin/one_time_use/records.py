@@ -1,4 +1,4 @@
-"""What the ledger knows of a device, and the states that it goes through."""
+"""What the ledger records of a device and of its history."""
 
 import dataclasses
 import datetime
@@ -7,22 +7,28 @@ from typing import Any, Self
 
 from oslo_utils import timeutils
 
-
-class State(enum.StrEnum):
-    AVAILABLE = 'available'
-    IN_USE = 'in-use'
-    DIRTY = 'dirty'
-    CLEANING = 'cleaning'
-    QUARANTINED = 'quarantined'
-    #: Clean, but Placement may still have it reserved.
-    RETURNING = 'returning'
+from nova_plugin.one_time_use import transitions
+from nova_plugin.one_time_use.reasons import Reason
+from nova_plugin.one_time_use.transitions import Event
+from nova_plugin.one_time_use.transitions import State
 
 
 class Result(enum.StrEnum):
+    """How an attempt at cleaning ended."""
+
     SUCCEEDED = 'succeeded'
     FAILED = 'failed'
     INTERRUPTED = 'interrupted'
     QUARANTINED = 'quarantined'
+
+
+class Doubt(enum.StrEnum):
+    """Why a device is quarantined as new."""
+
+    #: The host does not know where the device has been.
+    NEW = 'new'
+    #: The same, and there is reason to think that a server has used it.
+    NEW_OR_USED = 'new-or-used'
 
 
 def now() -> str:
@@ -56,34 +62,52 @@ class Facts:
     model: str
     serial: str | None = None
     resource_class: str | None = None
+    #: Whether its ``device_spec`` has ``one_time_use``.
     flagged: bool = True
     #: False with a ``physical_network``, since Nova then makes no provider.
     in_placement: bool = True
     #: False if the device stays on ``vfio-pci`` between guests.
     managed: bool = True
+    is_nvme: bool = False
+    #: The host's boot, and the inode of the device in sysfs, when it was last
+    #: seen. While both stay the same, the device has not left its slot.
+    boot_id: str | None = None
+    inode: int | None = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Device(Facts):
+    """The ledger's record of a device."""
+
     id: str
-    state: State = State.AVAILABLE
+    state: State = transitions.INITIAL
     since: str = dataclasses.field(default_factory=now)
-    reason: str | None = None
-    #: False once Nova no longer finds it, or is no longer told to look.
+    reason: Reason | None = None
+    #: False if the host has lost the device, or ``device_spec`` omits it.
     present: bool = True
     provider: str | None = None
-    #: Its user, or its last one.
+    #: The instance that has the device, or that last had it.
     instance_id: str | None = None
     project_id: str | None = None
-    #: The reservation that was seen after it became dirty. Only a zero that
-    #: follows this one is the operator's word that the device is clean.
+    #: The reservation that was seen after the device became dirty. Only a
+    #: ``reserved=0`` that follows it means that an operator has cleaned it.
     confirmed: Reservation | None = None
-    #: Whether the cleaner may take it while it is dirty.
+    #: Whether the cleaner may take the device while it is dirty.
     to_clean: bool = False
-    #: The cleans that were begun since it was used, or asked for.
+    #: The cleans that were begun since the device was last queued.
     attempts: int = 0
-    #: Whether it was quarantined for moving under a server, or away from one.
+    #: Whether it is quarantined for moving to or from a server's address.
     displaced: bool = False
+    #: Set while the device is quarantined as new.
+    doubt: Doubt | None = None
+    #: Grows whenever the device ceases to be clean, and is copied to Nova's
+    #: database. It is 0 in a record from before there were revisions.
+    revision: int = 0
+    #: What has happened since the record was read or saved. It is not stored:
+    #: the ledger checks that these events lead from the stored state to this.
+    unsaved_events: tuple[Event, ...] = dataclasses.field(
+        default=(), compare=False
+    )
 
     @property
     def is_available(self) -> bool:
@@ -95,57 +119,87 @@ class Device(Facts):
 
     @property
     def is_guarded(self) -> bool:
-        """Say whether it is in our care. Dirt outlasts the flag."""
+        """Say whether claims of the device are checked.
+
+        A dirty device stays protected after ``one_time_use`` is removed from
+        its ``device_spec``.
+        """
         return not self.is_available or (self.flagged and self.present)
 
+    @property
+    def belongs_to_server(self) -> bool:
+        """Say whether a server has it, or had it until it was displaced."""
+        return self.state is State.IN_USE or self.displaced
+
+    def is_used_by(self, instance_id: str) -> bool:
+        return self.state is State.IN_USE and self.instance_id == instance_id
+
     def having(self, **changes: Any) -> Self:
+        """Return the record with other values, in the same state."""
+        if 'state' in changes:
+            raise transitions.IllegalTransition(
+                "Only an event can change a device's state."
+            )
         return dataclasses.replace(self, **changes)
 
-    def becomes(
-        self, state: State, reason: str | None = None, **changes: Any
+    def after(
+        self, event: Event, reason: Reason | None = None, **changes: Any
     ) -> Self:
-        reset = {'since': now(), 'confirmed': None, 'displaced': False}
-        return self.having(state=state, reason=reason, **reset | changes)
+        """Return the record in the state to which an event leads.
 
-    def held_by(self, instance_id: str, project_id: str | None = None) -> Self:
-        """Return it in use. A server has no right to what moves under it."""
-        is_theirs = self.instance_id == instance_id
-        if is_theirs and self.state is State.IN_USE:
+        :raises IllegalTransition: If the event cannot happen in this state.
+        """
+        device = dataclasses.replace(
+            self,
+            state=transitions.next_state(self.state, event),
+            since=now(),
+            reason=reason,
+            confirmed=None,
+            displaced=False,
+            doubt=None,
+            unsaved_events=(*self.unsaved_events, event),
+        )
+        if self.is_clean and not device.is_clean:
+            device = device.having(revision=self.revision + 1)
+        return device.having(**changes)
+
+    def held_by(self, instance_id: str) -> Self:
+        """Return the record of a device that an instance is found to have.
+
+        A displaced device stays quarantined, unless it is that instance's own.
+        """
+        if self.is_used_by(instance_id):
             return self
-        if self.displaced and not is_theirs:
+        if self.displaced and self.instance_id != instance_id:
             return self
-        return self.becomes(
-            State.IN_USE, instance_id=instance_id, project_id=project_id
+        return self.after(
+            Event.FOUND_IN_USE, instance_id=instance_id, project_id=None
         )
 
-    def queued(self, reason: str) -> Self:
-        """Return it dirty, for the cleaner to take."""
-        return self.becomes(State.DIRTY, reason, to_clean=True, attempts=0)
+    def queued(self, event: Event, reason: Reason) -> Self:
+        """Return the record after an event that hands it to the cleaner."""
+        return self.after(event, reason, to_clean=True, attempts=0)
 
 
 @dataclasses.dataclass(frozen=True)
-class Clean:
-    """One attempt at cleaning a device."""
-
+class CleanAttempt:
     started_at: str
     finished_at: str
     result: Result
-    #: What each cleaner of the chain did, as far as it got.
+    #: What each cleaner of the profile did, as far as the attempt got.
     method: str | None = None
 
 
 @dataclasses.dataclass(frozen=True)
-class Event:
-    """A line of a device's history."""
-
+class HistoryEntry:
     time: str
     state: State
-    reason: str | None
+    reason: Reason | None
     address: str
     serial: str | None
     resource_class: str | None
     instance_id: str | None
     project_id: str | None
-    #: The operator who asked for it.
+    #: The operator who asked for the change.
     user_id: str | None = None
-    clean: Clean | None = None
+    clean: CleanAttempt | None = None

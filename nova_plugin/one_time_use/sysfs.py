@@ -6,20 +6,37 @@ import pathlib
 import re
 
 ROOT = pathlib.Path('/sys')
+BOOT_ID = pathlib.Path('/proc/sys/kernel/random/boot_id')
 
 _ADDRESS = re.compile(r'[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]')
+_STORAGE_CLASS = '0x01'
 _NVME_CLASS = '0x0108'
+# The kernel prints these in place of a string that it does not have.
+_NO_STRING = ('(efault)', '(einval)', '(null)')
 
 
 def read(path: pathlib.Path) -> str | None:
-    """Return an attribute, or None if it is absent, as it may be any time."""
+    """Return an attribute, or None if it is absent, as it can be any time."""
     with contextlib.suppress(OSError):
         return path.read_text(errors='replace').strip()
     return None
 
 
+def boot_id() -> str:
+    return BOOT_ID.read_text().strip()
+
+
+def valid_serial(text: str | None) -> str | None:
+    """Return a serial, or None for what cannot be one."""
+    if text and text.isascii() and text.isprintable():
+        return None if text in _NO_STRING else text
+    return None
+
+
 @dataclasses.dataclass(frozen=True)
 class Function:
+    """A PCI function, read from sysfs whenever it is asked."""
+
     address: str
 
     def __post_init__(self) -> None:
@@ -31,9 +48,17 @@ class Function:
         return ROOT / 'bus/pci/devices' / self.address
 
     @property
+    def inode(self) -> int | None:
+        """Return a number that changes whenever the device is plugged in."""
+        with contextlib.suppress(FileNotFoundError):
+            return self.path.stat().st_ino
+        return None
+
+    @property
     def model(self) -> str | None:
-        ids = [read(self.path / x) for x in ('vendor', 'device')]
-        return ':'.join(x.removeprefix('0x') for x in ids if x) or None
+        ids = [read(self.path / name) for name in ('vendor', 'device')]
+        digits = [text.removeprefix('0x') for text in ids if text]
+        return ':'.join(digits) or None
 
     @property
     def driver(self) -> str | None:
@@ -44,23 +69,40 @@ class Function:
         return self._link('iommu_group')
 
     @property
+    def is_storage(self) -> bool:
+        return (read(self.path / 'class') or '').startswith(_STORAGE_CLASS)
+
+    @property
     def is_nvme(self) -> bool:
         return (read(self.path / 'class') or '').startswith(_NVME_CLASS)
 
     @property
-    def nvme_controller(self) -> pathlib.Path | None:
-        """Return its folder, while the host's driver has the device."""
+    def live_controller(self) -> pathlib.Path | None:
+        """Return the NVMe controller's folder in sysfs.
+
+        There is none while a guest has the device, or during a reset.
+        """
         with contextlib.suppress(OSError):
-            return next(self.path.glob('nvme/nvme*'), None)
+            for folder in self.path.glob('nvme/nvme*'):
+                if read(folder / 'state') == 'live':
+                    return folder
         return None
 
     @property
     def nvme_serial(self) -> str | None:
-        controller = self.nvme_controller
-        return (read(controller / 'serial') or None) if controller else None
+        if not (controller := self.live_controller):
+            return None
+        serial = read(controller / 'serial')
+        # A reset may have begun in the meantime.
+        if controller != self.live_controller:
+            return None
+        return valid_serial(serial)
 
     def virtual_functions(self) -> list['Function']:
-        return [Function(x.readlink().name) for x in self.path.glob('virtfn*')]
+        return [
+            Function(link.readlink().name)
+            for link in self.path.glob('virtfn*')
+        ]
 
     def disks(self) -> dict[str, pathlib.Path]:
         """Map the names in /dev of the device's disks to their folders."""

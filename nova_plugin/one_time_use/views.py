@@ -1,17 +1,19 @@
-"""A ledger's records as the API shows them."""
+"""The ledger's records as the API and the notifications show them."""
 
-import dataclasses
 from typing import Any
 
 from nova_plugin.one_time_use import records
+from nova_plugin.one_time_use.reasons import Reason
+from nova_plugin.one_time_use.transitions import State
 
-STATES = [x.value for x in records.State if x is not records.State.RETURNING]
+#: The states in which a device is listed.
+STATES = [state.value for state in State if state is not State.RETURNING]
 
 
 def device(record: records.Device) -> dict[str, Any]:
     vendor_id, _, product_id = record.model.partition(':')
-    # To its users, a device is being cleaned until they can have it.
-    returning = record.state is records.State.RETURNING
+    # To an operator, a device is being cleaned until a server can have it.
+    state = State.CLEANING if record.state is State.RETURNING else record.state
     return {
         'id': record.id,
         'address': record.address,
@@ -21,17 +23,40 @@ def device(record: records.Device) -> dict[str, Any]:
         'resource_class': record.resource_class,
         'provider_id': record.provider,
         'present': record.present,
-        'state': str(records.State.CLEANING if returning else record.state),
+        'state': state.value,
         'since': record.since,
-        'reason': record.reason,
+        **_reason(record.reason),
         'instance_id': record.instance_id,
         'project_id': record.project_id,
+        'new': record.doubt is not None,
     }
 
 
-def event(record: records.Event) -> dict[str, Any]:
-    return dataclasses.asdict(record, dict_factory=_plain)
+def history_entry(entry: records.HistoryEntry) -> dict[str, Any]:
+    return {
+        'time': entry.time,
+        'state': entry.state.value,
+        **_reason(entry.reason),
+        'address': entry.address,
+        'serial': entry.serial,
+        'resource_class': entry.resource_class,
+        'instance_id': entry.instance_id,
+        'project_id': entry.project_id,
+        'user_id': entry.user_id,
+        'clean': _clean(entry.clean) if entry.clean else None,
+    }
 
 
-def _plain(items: list[tuple[str, Any]]) -> dict[str, Any]:
-    return {x: str(y) if isinstance(y, str) else y for x, y in items}
+def _reason(reason: Reason | None) -> dict[str, str | None]:
+    if reason is None:
+        return {'reason': None, 'reason_code': None}
+    return {'reason': str(reason), 'reason_code': reason.code}
+
+
+def _clean(attempt: records.CleanAttempt) -> dict[str, str | None]:
+    return {
+        'started_at': attempt.started_at,
+        'finished_at': attempt.finished_at,
+        'result': attempt.result.value,
+        'method': attempt.method,
+    }

@@ -1,29 +1,47 @@
 """What a cleaner is, and what it is given."""
 
 import abc
-from collections.abc import Mapping, Sequence
-import contextlib
+from collections.abc import Callable, Mapping, Sequence
 import dataclasses
+import math
+import operator
 import os
-import signal
 import subprocess
+import sys
 import tempfile
 import time
-from typing import Any
+from typing import Any, IO, TypeVar
 
 from oslo_config import cfg
+import tenacity
 
 from nova_plugin.one_time_use import records
 from nova_plugin.one_time_use import sysfs
+from nova_plugin.one_time_use.cleaners import supervisor
+from nova_plugin.one_time_use.reasons import Code
+from nova_plugin.one_time_use.reasons import Reason
 
 PATH = '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin'
 
 _OUTPUT_LIMIT = 1 << 20
-_QUOTED = 400
+_QUOTED_BYTES = 400
+_POLL_INTERVAL = 0.5
+
+_Found = TypeVar('_Found')
 
 
 class Failed(Exception):
-    """The device is not clean, and another attempt may do better."""
+    """The device is not clean, and another attempt may succeed.
+
+    The argument is a message, which is recorded as it is. Outfitter's own
+    cleaners give a :class:`Reason` instead.
+    """
+
+    @property
+    def reason(self) -> Reason:
+        if self.args and isinstance(self.args[0], Reason):
+            return self.args[0]
+        return Reason.of(Code.CLEANER_MESSAGE, text=str(self))
 
 
 class TimedOut(Failed):
@@ -31,12 +49,12 @@ class TimedOut(Failed):
 
 
 class Unfit(Failed):
-    """The device is to be quarantined now: no attempt would do better."""
+    """The device must be quarantined now, as no attempt would succeed."""
 
 
 @dataclasses.dataclass
 class Job:
-    """One clean of one device, shared by the cleaners of a chain."""
+    """One clean of one device, shared by the cleaners of its profile."""
 
     device: records.Device
     host: str
@@ -57,21 +75,44 @@ class Job:
         """Return the seconds that are left, and fail if none are."""
         left = self.deadline - time.monotonic()
         if left <= 0:
-            raise TimedOut('The time limit has passed.')
+            raise TimedOut(Reason.of(Code.TIMED_OUT))
         return left
 
+    def wait_for(
+        self, find: Callable[[], _Found], seconds: float = math.inf
+    ) -> _Found | None:
+        """Poll until a result is true. Return None if the seconds pass first.
+
+        :raises TimedOut: If the job's own time limit passes first.
+        """
+        poll = tenacity.Retrying(
+            retry=tenacity.retry_if_result(operator.not_),
+            stop=tenacity.stop_after_delay(seconds),
+            wait=lambda _: min(_POLL_INTERVAL, self.remaining()),
+            retry_error_callback=lambda _: None,
+        )
+        return poll(find)
+
     def run(
-        self, *argv: str, environment: Mapping[str, str] | None = None
+        self,
+        *argv: str,
+        environment: Mapping[str, str] | None = None,
+        name: str | None = None,
     ) -> str:
-        """Return a program's output. Nothing that it started outlives it."""
-        # timeout(1) holds the program to the limit even if we are killed.
-        limit = ('timeout', '--signal=KILL', f'{self.remaining() + 0.01:.2f}')
+        """Return a program's output. Nothing that it started outlives it.
+
+        :param name: What a failure calls the program, if not :func:`name_of`.
+        """
+        program = name or name_of(argv)
+        # -P keeps the supervisor from importing the modules beside it.
+        supervise = (sys.executable, '-P', supervisor.__file__)
+        limit = f'{self.remaining() + 0.01:.2f}'
         with (
             tempfile.TemporaryFile() as stdout,
             tempfile.TemporaryFile() as stderr,
         ):
-            program = subprocess.Popen(
-                [*limit, *argv],
+            status = subprocess.call(
+                [*supervise, limit, *argv],
                 env={'PATH': PATH, 'LC_ALL': 'C', **(environment or {})},
                 stdin=subprocess.DEVNULL,
                 stdout=stdout,
@@ -80,25 +121,46 @@ class Job:
                 start_new_session=True,
                 umask=0o022,
             )
-            # Until it is reaped, its number can be no other process's.
-            os.waitid(os.P_PID, program.pid, os.WEXITED | os.WNOWAIT)
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(program.pid, signal.SIGKILL)
-            if status := program.wait():
+            if status < 0:
+                raise Unfit(Reason.of(Code.SUPERVISOR_KILLED, program=program))
+            if status:
                 self.remaining()
-                said = _tail(stderr, _QUOTED) or _tail(stdout, _QUOTED)
-                said = ''.join(x if x.isprintable() else ' ' for x in said)
+                output = _tail(stderr, _QUOTED_BYTES) or _tail(
+                    stdout, _QUOTED_BYTES
+                )
                 raise Failed(
-                    f'{" ".join(argv[:2])} ended with status {status}'
-                    + (f': {" ".join(said.split())}' if said else '.')
+                    Reason.of(
+                        Code.PROGRAM_FAILED,
+                        program=program,
+                        status=status,
+                        output=_one_line(output) or None,
+                    )
                 )
             return _tail(stdout, _OUTPUT_LIMIT)
 
 
-def _tail(file: Any, size: int) -> str:
+def name_of(argv: Sequence[str]) -> str:
+    """Return a program's name for the ledger and the log.
+
+    It includes the script that an interpreter runs. No other argument is
+    included, because it may be a secret.
+    """
+    scripts = [
+        word
+        for word in argv[1:2]
+        if os.path.isabs(word) and os.path.isfile(word)
+    ]
+    return ' '.join([argv[0], *scripts])
+
+
+def _tail(file: IO[bytes], size: int) -> str:
     file.seek(max(0, file.seek(0, os.SEEK_END) - size))
-    text: str = file.read().decode(errors='replace')
-    return text.strip()
+    return file.read().decode(errors='replace').strip()
+
+
+def _one_line(text: str) -> str:
+    printable = ''.join(char if char.isprintable() else ' ' for char in text)
+    return ' '.join(printable.split())
 
 
 class Cleaner(abc.ABC):
@@ -106,9 +168,14 @@ class Cleaner(abc.ABC):
 
     #: Its options, which are read from each profile that names it.
     OPTIONS: Sequence[cfg.Opt] = ()
+    #: False if it leaves stored data as it is, and so cannot by itself clean
+    #: a storage device.
+    ERASES = True
+    #: True if it tests its own erase of an NVMe drive.
+    VERIFIES = False
 
     def __init__(self, options: Any) -> None:
-        """Raise ValueError if the options, or the host, will not do."""
+        """Raise ValueError if the options or the host are unsuitable."""
         self.options = options
 
     @abc.abstractmethod

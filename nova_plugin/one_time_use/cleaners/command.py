@@ -25,10 +25,10 @@ class CommandCleaner(base.Cleaner):
     def __init__(self, options: Any) -> None:
         super().__init__(options)
         try:
-            self._commands = [shlex.split(x) for x in options.command]
+            self._commands = [shlex.split(line) for line in options.command]
         except ValueError as exc:
             raise ValueError(
-                f'the option "command" is cut short: {exc}'
+                f'the option "command" is incomplete: {exc}'
             ) from exc
         except cfg.NoSuchOptError as exc:
             raise ValueError(
@@ -60,10 +60,9 @@ class CommandCleaner(base.Cleaner):
             'INSTANCE_ID': device.instance_id,
             'PROJECT_ID': device.project_id,
         }
-        environment = {f'OUTFITTER_{x}': y or '' for x, y in facts.items()}
+        environment = {
+            f'OUTFITTER_{name}': value or '' for name, value in facts.items()
+        }
         for argv in self._commands:
             job.run(*argv, environment=environment)
-            # A script tells more than its interpreter. Other words may be
-            # secrets.
-            files = [x for x in argv[:2] if x[:1] == '/' and os.path.isfile(x)]
-            job.methods.append(' '.join(['command', *files]))
+            job.methods.append(f'command {base.name_of(argv)}')

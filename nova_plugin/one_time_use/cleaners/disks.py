@@ -1,4 +1,4 @@
-"""Reading and writing a disk past the host's cache, to test an erase."""
+"""Reading and writing a disk without the host's cache, to test an erase."""
 
 from collections.abc import Iterator
 import contextlib
@@ -12,6 +12,8 @@ from typing import Self
 
 from nova_plugin.one_time_use.cleaners import base
 from nova_plugin.one_time_use.cleaners import users
+from nova_plugin.one_time_use.reasons import Code
+from nova_plugin.one_time_use.reasons import Reason
 
 _SAMPLES = 64
 # A multiple of every logical block size that Linux supports.
@@ -40,24 +42,26 @@ class Disk:
     def mark(self) -> bytes:
         """Write a random mark all through the samples, and return it.
 
-        What an erased disk reads as is the maker's choice, and after a
-        change of key it is noise. That a mark is gone can always be seen.
+        An erased disk need not read as zeroes: after a change of key it reads
+        as noise. So an erase is verified by the absence of the mark.
         """
         mark = secrets.token_bytes(32)
         for offset, buffer in self._samples():
             buffer[:] = mark * (len(buffer) // len(mark))
             if os.pwrite(self.descriptor, buffer, offset) != len(buffer):
-                raise base.Failed(f'{self.name} took only part of a write.')
-        if not all(x.startswith(mark) for _, x in self._read_samples()):
-            raise base.Failed(f'{self.name} does not keep what is written.')
+                raise base.Failed(Reason.of(Code.SHORT_WRITE, disk=self.name))
+        if not all(data.startswith(mark) for _, data in self._read_samples()):
+            raise base.Failed(Reason.of(Code.WRITE_LOST, disk=self.name))
         return mark
+
+    def has_mark(self, mark: bytes) -> bool:
+        return any(mark in data for _, data in self._read_samples())
 
     def verify(self, mark: bytes, zeroed: bool) -> None:
         for offset, data in self._read_samples():
             if mark in data or (zeroed and any(data)):
                 raise base.Failed(
-                    f'After the erase, {self.name} still has data near byte '
-                    f'{offset}.'
+                    Reason.of(Code.NOT_ERASED, disk=self.name, offset=offset)
                 )
 
     def write_zeroes(self, job: base.Job) -> None:
@@ -78,11 +82,11 @@ class Disk:
         size = self.size
         if not size:
             raise base.Failed(
-                f'The host cannot read the format of {self.name}.'
+                Reason.of(Code.UNREADABLE_FORMAT, disk=self.name)
             )
         last = (size - 1) // _SAMPLE
         for index in sorted(
-            {last * x // _SAMPLES for x in range(_SAMPLES + 1)}
+            {last * step // _SAMPLES for step in range(_SAMPLES + 1)}
         ):
             offset = index * _SAMPLE
             with mmap.mmap(-1, min(_SAMPLE, size - offset)) as buffer:
@@ -91,5 +95,5 @@ class Disk:
     def _read_samples(self) -> Iterator[tuple[int, bytes]]:
         for offset, buffer in self._samples():
             if os.preadv(self.descriptor, [buffer], offset) != len(buffer):
-                raise base.Failed(f'{self.name} gave only part of a read.')
+                raise base.Failed(Reason.of(Code.SHORT_READ, disk=self.name))
             yield offset, buffer[:]

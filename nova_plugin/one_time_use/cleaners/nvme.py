@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 import contextlib
 import enum
 import shutil
-import time
 from typing import Any, TypeVar
 
 from oslo_config import cfg
@@ -16,12 +15,13 @@ from nova_plugin.one_time_use.cleaners import disks
 from nova_plugin.one_time_use.cleaners import nvme_cli
 from nova_plugin.one_time_use.cleaners import users
 from nova_plugin.one_time_use.cleaners.nvme_cli import Sanitize
+from nova_plugin.one_time_use.reasons import Code
+from nova_plugin.one_time_use.reasons import Reason
 
 _Found = TypeVar('_Found')
 
 # The seconds that the kernel gets to show a controller or a namespace.
-_KERNEL_PATIENCE = 60
-_INTERVAL = 0.5
+_KERNEL_TIMEOUT = 60
 
 
 class Method(enum.StrEnum):
@@ -48,17 +48,18 @@ def choose(identity: nvme_cli.Identity, minimum: Method) -> Method:
             return method
         if method is minimum:
             break
-    raise base.Unfit(f'It has no method as strong as {minimum}.')
+    raise base.Unfit(Reason.of(Code.NO_STRONG_METHOD, minimum=minimum))
 
 
 class NvmeCleaner(base.Cleaner):
+    VERIFIES = True
     OPTIONS = [
         cfg.StrOpt(
             'nvme_minimum_method',
             default=Method.WRITE_ZEROES.value,
-            choices=[x.value for x in Method],
+            choices=[method.value for method in Method],
             help=(
-                'For the nvme cleaner: the weakest erase that will do. A '
+                'For the nvme cleaner: the weakest erase that is accepted. A '
                 'drive that has only weaker ones is quarantined.'
             ),
         ),
@@ -83,14 +84,14 @@ class NvmeCleaner(base.Cleaner):
 
     def clean(self, job: base.Job) -> None:
         if not job.function.is_nvme:
-            raise base.Unfit('It is not an NVMe controller.')
+            raise base.Unfit(Reason.of(Code.NOT_NVME))
         with binding.bound_to(job, 'nvme'):
             drive = _Drive(job)
             method = choose(drive.identity, self._minimum)
             try:
                 drive.erase(method)
             except (base.Failed, OSError):
-                # A failing drive is the better explanation, if it is one.
+                # If the drive reports bad health, that is the better reason.
                 with contextlib.suppress(_NoHealth):
                     self._check_health(drive)
                 raise
@@ -104,12 +105,17 @@ class NvmeCleaner(base.Cleaner):
             raise _NoHealth(*exc.args) from exc
         if health.critical_warning:
             raise base.Unfit(
-                f'It has the critical warning {health.critical_warning:#04x}.'
+                Reason.of(
+                    Code.CRITICAL_WARNING, warning=health.critical_warning
+                )
             )
         if health.percent_used > self._wear_limit:
             raise base.Unfit(
-                f'It has used {health.percent_used}% of its endurance, and '
-                f'the limit is {self._wear_limit}%.'
+                Reason.of(
+                    Code.WORN_OUT,
+                    percent=health.percent_used,
+                    limit=self._wear_limit,
+                )
             )
 
 
@@ -118,48 +124,49 @@ class _NoHealth(base.Failed):
 
 
 class _Drive:
-    """A controller that is the one in the ledger, and is alone on a drive."""
+    """The drive that the ledger names, checked to have only one controller."""
 
     def __init__(self, job: base.Job) -> None:
         self._job = job
-        name = self._await('its controller', self._live_controller)
-        self.controller = nvme_cli.Controller(job, name)
+        folder = self._await(
+            Code.CONTROLLER_MISSING, lambda: job.function.live_controller
+        )
+        self.controller = nvme_cli.Controller(job, folder.name)
         self.identity = self.controller.identify()
-        # The ledger takes this, so that an operator can have a new drive
-        # cleaned even if the compute service never sees its serial.
-        job.serial = self.identity.serial or None
+        # The ledger records this serial, so that an operator can have a new
+        # drive cleaned even if the compute service never sees its serial.
+        job.serial = sysfs.valid_serial(self.identity.serial)
         if job.device.serial not in (None, self.identity.serial):
             raise base.Unfit(
-                f'Its serial is {self.identity.serial}, and the ledger has '
-                f'{job.device.serial}. It was not erased.'
+                Reason.of(
+                    Code.WRONG_SERIAL,
+                    found=self.identity.serial,
+                    expected=job.device.serial,
+                )
             )
-        self._check_alone()
+        self._check_only_controller()
 
-    def _check_alone(self) -> None:
-        if not self.identity.may_have_siblings:
+    def _check_only_controller(self) -> None:
+        if not self.identity.may_share_subsystem:
             return
         try:
             found = self.controller.controllers()
         except base.Failed as exc:
             self._job.remaining()
             raise base.Unfit(
-                f'It was not erased, because its subsystem may have another '
-                f'controller: {exc}'
+                Reason.of(Code.SHARED_SUBSYSTEM, cause=exc.reason)
             ) from exc
         if found != {self.identity.controller_id}:
-            raise base.Unfit(
-                'It was not erased, because its subsystem has another '
-                "controller, which may be another tenant's."
-            )
+            raise base.Unfit(Reason.of(Code.SHARED_SUBSYSTEM))
 
     def erase(self, method: Method) -> None:
         action = _SANITIZE_ACTIONS.get(method)
         if action and self._await_sanitize()[0] is Sanitize.FAILED:
-            # It refuses all else until a sanitize has succeeded.
+            # The drive refuses other commands until a sanitize has succeeded.
             self._sanitize(action)
-        with self._all_in_view(spare_capacity=not action) as nsids:
+        with self._all_namespaces_attached(spare_capacity=not action) as nsids:
             with self._disks(nsids) as opened:
-                marks = {x: disk.mark() for x, disk in opened.items()}
+                marks = {nsid: disk.mark() for nsid, disk in opened.items()}
                 if action:
                     self._sanitize(action)
                 for nsid, disk in opened.items():
@@ -176,8 +183,10 @@ class _Drive:
                     disk.forget_partitions()
 
     @contextlib.contextmanager
-    def _all_in_view(self, spare_capacity: bool) -> Iterator[set[int]]:
-        """Attach what the tenant hid, and yield every namespace.
+    def _all_namespaces_attached(
+        self, spare_capacity: bool
+    ) -> Iterator[set[int]]:
+        """Attach the namespaces that a tenant detached, and yield them all.
 
         :param spare_capacity: Also cover what is in no namespace, where the
             data of a deleted one may be.
@@ -193,7 +202,7 @@ class _Drive:
                 temporary = new if nsids else None
                 nsids.add(new)
         if not nsids:
-            raise base.Unfit('It has no namespace to verify an erase with.')
+            raise base.Unfit(Reason.of(Code.NO_NAMESPACE))
         for nsid in sorted(nsids - attached):
             controller.attach(nsid, self.identity.controller_id)
         yield nsids
@@ -212,38 +221,35 @@ class _Drive:
             return found if nsids <= set(found) else None
 
         self.controller.rescan()
-        found = self._await('all of its namespaces', names)
+        found = self._await(Code.NAMESPACES_MISSING, names)
         with contextlib.ExitStack() as stack:
             yield {
-                x: stack.enter_context(disks.Disk.open(found[x]))
-                for x in sorted(nsids)
+                nsid: stack.enter_context(disks.Disk.open(found[nsid]))
+                for nsid in sorted(nsids)
             }
 
     def _sanitize(self, action: int) -> None:
         self.controller.start_sanitize(action)
         state, logged = self._await_sanitize()
         if logged != action:
-            raise base.Failed('Its log tells of another sanitize than ours.')
+            raise base.Failed(Reason.of(Code.SANITIZE_NOT_LOGGED))
         if state not in (Sanitize.DONE, Sanitize.DONE_AND_DEALLOCATED):
-            raise base.Failed(f'Its sanitize ended with status {state}.')
+            raise base.Failed(
+                Reason.of(Code.SANITIZE_FAILED, status=state.value)
+            )
 
     def _await_sanitize(self) -> tuple[Sanitize, int]:
-        while True:
-            status = self.controller.sanitize_status()
-            if status[0] is not Sanitize.RUNNING:
-                return status
-            time.sleep(min(_INTERVAL, self._job.remaining()))
+        def ended() -> tuple[Sanitize, int] | None:
+            state, action = self.controller.sanitize_status()
+            return None if state is Sanitize.RUNNING else (state, action)
 
-    def _live_controller(self) -> str | None:
-        folder = self._job.function.nvme_controller
-        if folder and sysfs.read(folder / 'state') == 'live':
-            return folder.name
-        return None
+        status = self._job.wait_for(ended)
+        assert status, 'only the time limit ends the wait, and that raises'
+        return status
 
-    def _await(self, what: str, find: Callable[[], _Found | None]) -> _Found:
-        end = time.monotonic() + _KERNEL_PATIENCE
-        while (found := find()) is None:
-            if time.monotonic() > end:
-                raise base.Failed(f'The kernel does not show {what}.')
-            time.sleep(min(_INTERVAL, self._job.remaining()))
-        return found
+    def _await(
+        self, failure: Code, find: Callable[[], _Found | None]
+    ) -> _Found:
+        if found := self._job.wait_for(find, _KERNEL_TIMEOUT):
+            return found
+        raise base.Failed(Reason.of(failure))

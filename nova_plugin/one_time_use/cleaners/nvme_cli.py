@@ -12,6 +12,8 @@ from typing import Any
 
 from nova_plugin.one_time_use.cleaners import base
 from nova_plugin.one_time_use.cleaners import users
+from nova_plugin.one_time_use.reasons import Code
+from nova_plugin.one_time_use.reasons import Reason
 
 PROGRAM = 'nvme'
 
@@ -32,7 +34,7 @@ class Sanitize(enum.IntEnum):
 class Identity:
     serial: str
     controller_id: int
-    may_have_siblings: bool
+    may_share_subsystem: bool
     has_crypto_sanitize: bool
     has_block_sanitize: bool
     has_format: bool
@@ -60,7 +62,7 @@ class Controller:
             serial=found['sn'].strip(),
             controller_id=found['cntlid'],
             # Several ports, several controllers, or a virtual function.
-            may_have_siblings=bool(found['cmic'] & 0b111),
+            may_share_subsystem=bool(found['cmic'] & 0b111),
             has_crypto_sanitize=bool(found['sanicap'] & 0b1),
             has_block_sanitize=bool(found['sanicap'] & 0b10),
             has_format=bool(found['oacs'] & 0b10),
@@ -73,7 +75,9 @@ class Controller:
 
     def controllers(self) -> set[int]:
         """Return every controller of the subsystem, on any host's driver."""
-        return {x['ctrl_id'] for x in self._json('list-ctrl')['ctrl_list']}
+        return {
+            entry['ctrl_id'] for entry in self._json('list-ctrl')['ctrl_list']
+        }
 
     def health(self) -> Health:
         found = self._json('smart-log')
@@ -87,17 +91,19 @@ class Controller:
         options = ['--all'] if detached_too else []
         found = self._json('list-ns', *options).get('nsid_list', ())
         if len(found) >= _LIST_LENGTH:
-            raise base.Unfit(f'It has {_LIST_LENGTH} namespaces or more.')
-        return {x['nsid'] for x in found}
+            raise base.Unfit(
+                Reason.of(Code.TOO_MANY_NAMESPACES, count=_LIST_LENGTH)
+            )
+        return {entry['nsid'] for entry in found}
 
     def create_namespace(self, size: int) -> int:
         before = self.namespaces(detached_too=True)
         common = self._json('id-ns', '--namespace-id=0xffffffff')
         # The host's driver may not be able to read a format with metadata.
         index, shift = next(
-            (index, x['ds'])
-            for index, x in enumerate(common['lbafs'][:16])
-            if not x['ms']
+            (index, lba_format['ds'])
+            for index, lba_format in enumerate(common['lbafs'][:16])
+            if not lba_format['ms']
         )
         blocks = size >> shift
         self._run(
@@ -134,11 +140,13 @@ class Controller:
         self._run('sanitize', f'--sanact={action}')
 
     def sanitize_status(self) -> tuple[Sanitize, int]:
-        """Return the latest sanitize's state, and the action that it was."""
+        """Return the state and the action of the latest sanitize."""
         (log,) = self._json('sanitize-log').values()
         code = re.match(r'\((\d)\)', log['sstat']['status'])
         if not code:
-            raise base.Failed(f'Its sanitize log is unreadable: {log}')
+            raise base.Failed(
+                Reason.of(Code.SANITIZE_LOG_UNREADABLE, log=str(log))
+            )
         return Sanitize(int(code[1])), log['cdw10_info'] & 0b111
 
     def _json(self, command: str, *options: str) -> Any:
@@ -147,9 +155,15 @@ class Controller:
             return json.loads(output)
         except ValueError:
             raise base.Failed(
-                f'{PROGRAM} {command} wrote no JSON: {output[:80]!r}'
+                Reason.of(
+                    Code.NOT_JSON,
+                    program=f'{PROGRAM} {command}',
+                    output=repr(output[:80]),
+                )
             ) from None
 
     def _run(self, command: str, *options: str) -> str:
         device = str(users.DEV / self.name)
-        return self.job.run(PROGRAM, command, device, *options)
+        return self.job.run(
+            PROGRAM, command, device, *options, name=f'{PROGRAM} {command}'
+        )

@@ -1,4 +1,4 @@
-"""The last check before a clean: does the kernel know a user of the device?"""
+"""Asking the kernel whether a guest or the host is using a device."""
 
 from collections.abc import Iterator
 import contextlib
@@ -8,6 +8,8 @@ import pathlib
 
 from nova_plugin.one_time_use import sysfs
 from nova_plugin.one_time_use.cleaners import base
+from nova_plugin.one_time_use.reasons import Code
+from nova_plugin.one_time_use.reasons import Reason
 
 DEV = pathlib.Path('/dev')
 
@@ -15,18 +17,19 @@ DEV = pathlib.Path('/dev')
 def check_unused(function: sysfs.Function) -> None:
     """Raise Failed if a guest or the host is using the device."""
     if group := function.iommu_group:
-        # One process at a time can open a group, in whatever container.
+        # Only one process can have a group open, even across containers.
+        node = DEV / 'vfio' / group
         try:
-            os.close(os.open(DEV / 'vfio' / group, os.O_RDWR))
+            os.close(os.open(node, os.O_RDWR))
         except FileNotFoundError:
             if 'vfio' in (function.driver or ''):
                 raise base.Failed(
-                    f'Without {DEV}/vfio/{group}, a guest may have it open.'
+                    Reason.of(Code.VFIO_GROUP_MISSING, path=str(node))
                 ) from None
         except OSError as exc:
             if exc.errno != errno.EBUSY:
                 raise
-            raise base.Failed('It is open in a guest.') from None
+            raise base.Failed(Reason.of(Code.OPEN_IN_GUEST)) from None
     for child in function.virtual_functions():
         check_unused(child)
     for name in function.disks():
@@ -38,7 +41,7 @@ def check_unused(function: sysfs.Function) -> None:
 def exclusively(disk: str, flags: int) -> Iterator[int]:
     """Open a disk, and keep the host from mounting or assembling it.
 
-    The kernel refuses if the disk or a partition of it is claimed already,
+    The kernel refuses if the disk or a partition of it is held already,
     in any mount namespace.
     """
     try:
@@ -47,8 +50,7 @@ def exclusively(disk: str, flags: int) -> Iterator[int]:
         if exc.errno != errno.EBUSY:
             raise
         raise base.Failed(
-            f'The host is using {DEV / disk}: it is mounted, or swap, or held '
-            f'by LVM or RAID.'
+            Reason.of(Code.USED_BY_HOST, path=str(DEV / disk))
         ) from None
     try:
         yield descriptor

@@ -1,1 +1,1 @@
-"""The ``outfitter-device-cleaner`` service."""
+"""The ``outfitter-device-cleaner`` service, which runs the cleaners."""

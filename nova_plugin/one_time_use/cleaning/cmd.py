@@ -1,5 +1,6 @@
 """The ``outfitter-device-cleaner`` command."""
 
+import contextlib
 import functools
 import os
 import pathlib
@@ -18,15 +19,15 @@ from oslo_log import log as logging
 
 from nova_plugin import conf
 from nova_plugin import upstream
-from nova_plugin.one_time_use import keeper
-from nova_plugin.one_time_use import ledger as ledgers
-from nova_plugin.one_time_use import placement
 from nova_plugin.one_time_use.cleaning import loop
 from nova_plugin.one_time_use.cleaning import notifications
 from nova_plugin.one_time_use.cleaning import privileged
 from nova_plugin.one_time_use.cleaning import profiles
-from nova_plugin.one_time_use.cleaning import service as services
-from outfitter import upstream as contract
+from nova_plugin.one_time_use.cleaning.service import CleaningService
+from nova_plugin.one_time_use.store import device_store
+from nova_plugin.one_time_use.store import ledger
+from nova_plugin.one_time_use.store import placement
+from outfitter.upstream import UnsupportedService
 
 CONF = nova.conf.CONF
 LOG = logging.getLogger(__name__)
@@ -48,10 +49,10 @@ _ARGUMENTS = [
 ]
 
 
-class _LateClient:
-    """Nova's Placement client, which asks Keystone as it is made.
+class _LazyReportClient:
+    """Nova's report client, created when it is first used.
 
-    So it is made when it is needed, and an outage then is like any other.
+    Creating it calls Keystone, whose outage must not stop the cleaner's start.
     """
 
     def __getattr__(self, name: str) -> object:
@@ -73,10 +74,10 @@ def main() -> None:
         _exit(0 if _serve(service) else 1)
     except (
         cfg.Error,
-        contract.UnsupportedService,
+        UnsupportedService,
         privileged.Gone,
         profiles.BadProfile,
-        *keeper.FAULTS,
+        *device_store.FAULTS,
     ) as exc:
         print(exc, file=sys.stderr)
         _exit(1)
@@ -85,74 +86,82 @@ def main() -> None:
         _exit(1)
 
 
-def _start() -> services.Service:
+def _start() -> CleaningService:
     options = CONF.outfitter
-    found = profiles.load(CONF)
+    cleaning_profiles = profiles.load(CONF)
     if os.geteuid():
         sys.exit(
             'Start this as root. All but its privileged process then runs as '
             'the owner of the ledger.'
         )
-    ledger = ledgers.Ledger(options.device_ledger_path, CONF.host)
-    if (CONF.once or CONF.dry_run) and not ledger.exists():
+    host_ledger = ledger.Ledger(options.device_ledger_path, CONF.host)
+    if (CONF.once or CONF.dry_run) and not host_ledger.exists():
         sys.exit(
-            f'There is no ledger in {ledger.folder}. Give the configuration '
-            f'of an outfitter-nova-compute that has one_time_use devices.'
+            f'There is no ledger in {host_ledger.folder}. Give the '
+            f'configuration of an outfitter-nova-compute that has '
+            f'one_time_use devices.'
         )
-    privileged.configure(privileged.Setup(CONF.host, ledger, found))
+    privileged.configure(
+        privileged.Setup(CONF.host, host_ledger, cleaning_profiles)
+    )
     privileged.start(options.cleaning_workers)
-    _become_owner(ledger.folder)
+    _become_owner(host_ledger.folder)
     logging.setup(CONF, 'nova')
     rpc.init(CONF)
-    if ledger.exists():
-        ledger.check()
+    if host_ledger.exists():
+        # The loop waits for the compute service to upgrade it.
+        with contextlib.suppress(ledger.NotUpgraded):
+            host_ledger.check()
     else:
-        LOG.warning('There is no ledger in %s yet.', ledger.folder)
-    return services.Service(
-        keeper.Keeper(ledger, placement.Placement(_LateClient())),
-        found,
+        LOG.warning('There is no ledger in %s yet.', host_ledger.folder)
+    return CleaningService(
+        device_store.DeviceStore(
+            host_ledger, placement.Placement(_LazyReportClient())
+        ),
+        cleaning_profiles,
         options.cleaning_attempts,
         0 if CONF.once or CONF.dry_run else options.cleaning_retry_delay,
     )
 
 
 def _become_owner(folder: pathlib.Path) -> None:
-    """Become the compute service's user, whose files we share."""
-    found = next(x for x in (folder, *folder.parents) if x.exists()).stat()
+    """Become the compute service's user, who owns the ledger."""
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    owner = nearest.stat()
     try:
-        user = pwd.getpwuid(found.st_uid)
+        user = pwd.getpwuid(owner.st_uid)
     except KeyError:
         # The user of a container may have a number and no name.
         os.setgroups([])
-        os.setgid(found.st_gid)
+        os.setgid(owner.st_gid)
     else:
         os.initgroups(user.pw_name, user.pw_gid)
         os.setgid(user.pw_gid)
-    os.setuid(found.st_uid)
+    os.setuid(owner.st_uid)
 
 
-def _serve(service: services.Service) -> bool:
+def _serve(service: CleaningService) -> bool:
     if CONF.dry_run:
-        for line in service.rehearse():
+        for line in service.dry_run():
             print(line)
         return True
-    announce = functools.partial(
-        notifications.send, service.keeper.ledger, CONF.host
+    notify = functools.partial(
+        notifications.send, service.store.ledger, CONF.host
     )
-    work = loop.Loop(service, announce, CONF.outfitter.cleaning_workers)
+    work = loop.Loop(service, notify, CONF.outfitter.cleaning_workers)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: _exit(1 if CONF.once else 0))
     if CONF.once:
-        ended = work.run_once()
-        for device in ended:
-            print(device.address, device.state, device.reason or '')
-        return all(x.is_available for x in ended)
-    LOG.info('Watching the ledger in %s.', service.keeper.ledger.folder)
+        results = work.run_once()
+        for result in results:
+            print(result.device.address, result.device.state, result.message)
+        return all(result.device.is_available for result in results)
+    LOG.info('Watching the ledger in %s.', service.store.ledger.folder)
     work.run(CONF.outfitter.device_poll_interval, threading.Event())
     return True
 
 
 def _exit(status: int) -> NoReturn:
-    """End without waiting for cleans, which may take hours and can restart."""
+    """Exit without waiting for cleans, which take hours and are retried."""
     sys.stdout.flush()
     os._exit(status)

@@ -2,72 +2,94 @@
 
 from collections.abc import Callable
 from concurrent import futures
+import dataclasses
 import threading
 
+from oslo_context import context as oslo_context
 from oslo_log import log as logging
 
-from nova_plugin.one_time_use import keeper
-from nova_plugin.one_time_use import ledger
 from nova_plugin.one_time_use import records
 from nova_plugin.one_time_use.cleaning import privileged
-from nova_plugin.one_time_use.cleaning import service as services
+from nova_plugin.one_time_use.cleaning.service import CleaningService
+from nova_plugin.one_time_use.store import device_store
+from nova_plugin.one_time_use.store import ledger
 
 LOG = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class Report:
+    """What came of one device's turn."""
+
+    device: records.Device
+    #: Why the device has to wait, or else the reason in its record.
+    message: str
 
 
 class Loop:
     def __init__(
         self,
-        service: services.Service,
-        announce: Callable[[], None],
+        service: CleaningService,
+        notify: Callable[[], None],
         workers: int,
     ) -> None:
+        """:param notify: Sends the notifications that are still unsent."""
         self._service = service
-        self._announce = announce
+        self._notify = notify
         self._workers = futures.ThreadPoolExecutor(workers)
-        # Sending waits for as long as the message queue is down.
-        self._announcer = futures.ThreadPoolExecutor(1)
-        self._faults: dict[str, str] = {}
+        # Sending blocks for as long as the message queue is down.
+        self._notifier = futures.ThreadPoolExecutor(1)
+        self._last_warnings: dict[str, str] = {}
 
-    def run_once(self) -> list[records.Device]:
-        """Attend to each device that is due, and return their records."""
-        ended = list(self._workers.map(self._attend, self._service.due()))
-        self._announce()
-        return ended
+    def run_once(self) -> list[Report]:
+        """Process each device that is due."""
+        reports = list(self._workers.map(self._process, self._service.due()))
+        self._notify()
+        return reports
 
     def run(self, interval: float, stop: threading.Event) -> None:
-        """Raise what only a restart or an operator can mend."""
-        busy: dict[str, futures.Future[records.Device]] = {}
-        sending = self._announcer.submit(self._announce)
+        """Raise only the errors that need a restart or an operator."""
+        busy: dict[str, futures.Future[Report]] = {}
+        sending = self._notifier.submit(self._notify)
         while not stop.is_set():
             privileged.check_running()
-            for name in [x for x, work in busy.items() if work.done()]:
-                busy.pop(name).result()
-            for device in self._service.due():
+            for device_id, work in list(busy.items()):
+                if work.done():
+                    busy.pop(device_id).result()
+            for device in self._due():
                 if device.id not in busy:
                     busy[device.id] = self._workers.submit(
-                        self._attend, device
+                        self._process, device
                     )
             if sending.done():
                 if error := sending.exception():
                     self._warn('A notification', error)
-                sending = self._announcer.submit(self._announce)
+                sending = self._notifier.submit(self._notify)
             stop.wait(interval)
 
-    def _attend(self, device: records.Device) -> records.Device:
+    def _due(self) -> list[records.Device]:
+        try:
+            return self._service.due()
+        except ledger.NotUpgraded as exc:
+            self._warn('Cleaning', exc)
+            return []
+
+    def _process(self, device: records.Device) -> Report:
+        # One request id marks this work in the log, and in Placement's.
+        oslo_context.RequestContext().update_store()
         subject = f'Device {device.address}'
         try:
-            device = self._service.attend(device)
+            device = self._service.process(device)
         except ledger.Unreadable:
             raise
-        except (keeper.Refused, *keeper.FAULTS) as exc:
+        except (device_store.Refused, *device_store.FAULTS) as exc:
             self._warn(subject, exc)
-        else:
-            self._faults.pop(subject, None)
-        return device
+            return Report(device, str(exc))
+        self._last_warnings.pop(subject, None)
+        return Report(device, str(device.reason or ''))
 
-    def _warn(self, subject: str, fault: BaseException) -> None:
-        """Log a fault that lasts only once."""
-        if self._faults.get(subject) != str(fault):
-            LOG.warning('%s has to wait: %s', subject, fault)
-        self._faults[subject] = str(fault)
+    def _warn(self, subject: str, error: BaseException) -> None:
+        """Log an error, unless it is the same as the subject's last one."""
+        if self._last_warnings.get(subject) != str(error):
+            LOG.warning('%s has to wait: %s', subject, error)
+        self._last_warnings[subject] = str(error)

@@ -7,12 +7,12 @@ from nova import rpc
 from oslo_versionedobjects import base
 from oslo_versionedobjects import fields
 
-from nova_plugin.one_time_use import ledger as ledgers
 from nova_plugin.one_time_use import records
 from nova_plugin.one_time_use import views
+from nova_plugin.one_time_use.store.ledger import Ledger
 
 _SOURCE = 'outfitter-device-cleaner'
-_EVENT = 'otu_device.clean'
+_EVENT_TYPE = 'otu_device.clean'
 
 
 @base.VersionedObjectRegistry.register_if(False)
@@ -20,7 +20,8 @@ class DeviceCleanPayload(base.VersionedObject):
     # The envelope is that of Nova's own payloads, which listeners know.
     OBJ_SERIAL_NAMESPACE = 'nova_object'
     OBJ_PROJECT_NAMESPACE = 'outfitter'
-    VERSION = '1.0'
+    # 1.1 added reason_code.
+    VERSION = '1.1'
 
     fields = {
         'host': fields.StringField(),
@@ -32,32 +33,35 @@ class DeviceCleanPayload(base.VersionedObject):
         'method': fields.StringField(nullable=True),
         'started_at': fields.StringField(),
         'finished_at': fields.StringField(),
-        'result': fields.EnumField([x.value for x in records.Result]),
+        'result': fields.EnumField(
+            [result.value for result in records.Result]
+        ),
         'reason': fields.StringField(nullable=True),
+        'reason_code': fields.StringField(nullable=True),
     }
 
 
-def _payload(host: str, event: records.Event) -> Any:
-    shown = views.event(event)
+def _payload(host: str, entry: records.HistoryEntry) -> Any:
+    shown = views.history_entry(entry)
     values = {'host': host, **shown, **shown['clean']}
     payload = DeviceCleanPayload(
-        **{x: values[x] for x in DeviceCleanPayload.fields}
+        **{name: values[name] for name in DeviceCleanPayload.fields}
     )
     payload.obj_reset_changes()
     return payload.obj_to_primitive()
 
 
-def send(ledger: ledgers.Ledger, host: str) -> None:
-    """Announce the cleans that have not been. A crash may repeat one."""
-    for number, event in ledger.unsent().items() if ledger.exists() else ():
-        assert event.clean
+def send(ledger: Ledger, host: str) -> None:
+    """Send each notification that is unsent. A crash may repeat one."""
+    for number, entry in ledger.unsent().items() if ledger.exists() else ():
+        assert entry.clean
         notifier = rpc.get_versioned_notifier(f'{_SOURCE}:{host}')
         notify, phase = notifier.error, 'error'
-        if event.clean.result is records.Result.SUCCEEDED:
+        if entry.clean.result is records.Result.SUCCEEDED:
             notify, phase = notifier.info, 'end'
         notify(
             context.get_admin_context(),
-            f'{_EVENT}.{phase}',
-            _payload(host, event),
+            f'{_EVENT_TYPE}.{phase}',
+            _payload(host, entry),
         )
         ledger.mark_sent(number)

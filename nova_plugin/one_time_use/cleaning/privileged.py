@@ -1,25 +1,29 @@
 """The cleaner's privileged process, which alone touches devices.
 
-It is told a device and nothing else. What to run, it knows from the
-configuration that was read before the service gave up root.
+A call passes it a device and nothing else. It takes the programs to run from
+the configuration, which was read before the service gave up root.
 """
 
 from collections.abc import Sequence
 import dataclasses
+import json
 import time
-from typing import Any
 
 from oslo_config import cfg
 from oslo_log import log as logging
 from oslo_privsep import capabilities
 from oslo_privsep import priv_context
 
-from nova_plugin.one_time_use import ledger as ledgers
 from nova_plugin.one_time_use import records
 from nova_plugin.one_time_use import sysfs
 from nova_plugin.one_time_use.cleaners import base
 from nova_plugin.one_time_use.cleaners import users
+from nova_plugin.one_time_use.cleaning import erasure
 from nova_plugin.one_time_use.cleaning import profiles
+from nova_plugin.one_time_use.reasons import Code
+from nova_plugin.one_time_use.reasons import Reason
+from nova_plugin.one_time_use.store import serialization
+from nova_plugin.one_time_use.store.ledger import Ledger
 
 LOG = logging.getLogger(__name__)
 
@@ -37,16 +41,18 @@ class Gone(Exception):
 @dataclasses.dataclass(frozen=True)
 class Setup:
     host: str
-    ledger: ledgers.Ledger
+    ledger: Ledger
     profiles: Sequence[profiles.Profile]
 
 
 @dataclasses.dataclass(frozen=True)
 class Outcome:
     result: records.Result
-    reason: str | None = None
+    reason: Reason | None = None
     method: str | None = None
     serial: str | None = None
+    #: The device's inode in sysfs, which changes if a cleaner rescans it.
+    inode: int | None = None
 
 
 # The process inherits this as it is forked.
@@ -75,28 +81,47 @@ def clean(device: records.Device, dry_run: bool = False) -> Outcome:
     """Run a device's cleaners or, in a dry run, only the checks."""
     check_running()
     try:
-        result, *rest = _clean(ledgers.to_text(device), dry_run)
+        answer = json.loads(_clean(serialization.dump(device), dry_run))
     except OSError as exc:
         raise Gone(f'The privileged process has ended: {exc}') from exc
-    return Outcome(records.Result(result), *rest)
+    return Outcome(
+        records.Result(answer['result']),
+        serialization.reason_from(answer),
+        answer['method'],
+        answer['serial'],
+        answer['inode'],
+    )
 
 
 @CONTEXT.entrypoint
-def _clean(text: str, dry_run: bool) -> Any:
+def _clean(record: str, dry_run: bool) -> str:
+    """Take a device and return an outcome, both as JSON."""
     assert _setup
-    device = ledgers.device_from(text)
+    device = serialization.load_device(record)
     job = base.Job(device, _setup.host, deadline=0)
-    result, reason = records.Result.SUCCEEDED, None
+    result, reason = records.Result.FAILED, None
     try:
         _run(_setup, job, dry_run)
     except base.Unfit as exc:
-        result, reason = records.Result.QUARANTINED, str(exc)
-    except (base.Failed, OSError) as exc:
-        result, reason = records.Result.FAILED, str(exc)
+        result, reason = records.Result.QUARANTINED, exc.reason
+    except base.Failed as exc:
+        reason = exc.reason
+    except OSError as exc:
+        reason = Reason.of(Code.OS_ERROR, error=str(exc))
     except Exception as exc:
-        LOG.exception('A cleaner of device %s broke.', device.address)
-        result, reason = records.Result.FAILED, f'A cleaner broke: {exc!r}'
-    return result.value, reason, ', '.join(job.methods) or None, job.serial
+        LOG.exception('A cleaner of device %s has crashed.', device.address)
+        reason = Reason.of(Code.CLEANER_CRASHED, error=repr(exc))
+    else:
+        result = records.Result.SUCCEEDED
+    return json.dumps(
+        {
+            'result': result,
+            **serialization.reason_values(reason),
+            'method': ', '.join(job.methods) or None,
+            'serial': job.serial,
+            'inode': job.function.inode,
+        }
+    )
 
 
 def _run(setup: Setup, job: base.Job, dry_run: bool) -> None:
@@ -105,11 +130,15 @@ def _run(setup: Setup, job: base.Job, dry_run: bool) -> None:
     assert profile
     job.deadline = time.monotonic() + profile.timeout
     _check_identity(function, job.device)
+    erasure.check_profile(function, profile)
+    users.check_unused(function)
     if dry_run:
-        users.check_unused(function)
         return
-    with setup.ledger.working(function.address) as mark:
-        job.inherited = [mark]
+    with (
+        setup.ledger.working(function.address) as work_lock,
+        erasure.verified(job, profile),
+    ):
+        job.inherited = [work_lock]
         for name, cleaner in profile.cleaners.items():
             try:
                 job.remaining()
@@ -117,21 +146,25 @@ def _run(setup: Setup, job: base.Job, dry_run: bool) -> None:
                 cleaner.clean(job)
             except base.TimedOut:
                 raise base.Failed(
-                    f'The time limit of {profile.timeout} s passed in the '
-                    f'{name} cleaner.'
+                    Reason.of(
+                        Code.TIMED_OUT, seconds=profile.timeout, cleaner=name
+                    )
                 ) from None
+        # The device may have been replaced while it was being cleaned.
+        _check_identity(function, job.device)
 
 
 def _check_identity(function: sysfs.Function, device: records.Device) -> None:
-    """The ledger's addresses are as old as the compute service's last look."""
-    if function.model != device.model:
+    """Raise Failed if another device has come to the address.
+
+    The ledger's addresses are only as recent as the compute service's scan.
+    """
+    if (model := function.model) != device.model:
         raise base.Failed(
-            f'The kernel has {function.model or "no device"} at its address, '
-            f'and not {device.model}.'
+            Reason.of(Code.WRONG_MODEL, found=model, expected=device.model)
         )
     serial = function.nvme_serial
     if serial and device.serial not in (None, serial):
         raise base.Failed(
-            f'The device at its address has the serial {serial}, and not '
-            f'{device.serial}.'
+            Reason.of(Code.WRONG_SERIAL, found=serial, expected=device.serial)
         )

@@ -3,32 +3,38 @@
 from collections.abc import Mapping, Sequence
 import dataclasses
 import fnmatch
-from importlib import metadata
 import re
-from typing import Any
+from typing import Any, NoReturn
 
 from oslo_config import cfg
 import stevedore
 
 from nova_plugin.one_time_use import records
 from nova_plugin.one_time_use.cleaners import base
-from outfitter import options as our_options
+from nova_plugin.one_time_use.reasons import Code
+from nova_plugin.one_time_use.reasons import Reason
+from outfitter import options
 
 NAMESPACE = 'outfitter.device_cleaners'
 
 _SECTION = 'outfitter_cleaning_{}'
+# Unlike in [pci] device_spec, a * can stand for a part of a field, as in
+# 0000:8*:00.0. So Nova's PciAddressGlobSpec cannot read these.
 _ADDRESS = re.compile(r'[0-9a-f*]+:[0-9a-f*]{1,2}:[0-9a-f*]{1,2}\.[0-7*]')
 _CLASS = re.compile(r'[A-Z0-9_]+')
 _OPTIONS = [
     cfg.ListOpt(
         'resource_classes',
         default=[],
-        help='The classes that this profile cleans, as Placement names them.',
+        help='The resource classes of the devices that this profile cleans.',
     ),
     cfg.ListOpt(
         'addresses',
         default=[],
-        help='The PCI addresses that it cleans. A * stands for any digits.',
+        help=(
+            'The PCI addresses of the devices that this profile cleans. A * '
+            'stands for any digits.'
+        ),
     ),
     cfg.ListOpt(
         'cleaners',
@@ -39,13 +45,21 @@ _OPTIONS = [
         'timeout',
         default=4 * 3600,
         min=1,
-        help='The seconds that all of them together have for one device.',
+        help='The seconds that all the cleaners together have for one device.',
     ),
 ]
 
 
 class BadProfile(Exception):
     """The configuration cannot work."""
+
+
+class Ambiguous(Exception):
+    """Several profiles match one device."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.reason = Reason.of(Code.SEVERAL_PROFILES, profiles=list(names))
+        super().__init__(self.reason)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,14 +70,20 @@ class Profile:
     cleaners: Mapping[str, base.Cleaner]
     timeout: int
 
+    def matches(self, device: records.Device) -> bool:
+        return device.resource_class in self.resource_classes or any(
+            fnmatch.fnmatchcase(device.address, pattern)
+            for pattern in self.addresses
+        )
+
 
 def load(conf: cfg.ConfigOpts) -> list[Profile]:
     found = []
-    for name in conf.outfitter.cleaning_profiles:
+    for name in dict.fromkeys(conf.outfitter.cleaning_profiles):
         try:
             found.append(_load(conf, name))
         except (ValueError, cfg.Error) as exc:
-            cause = our_options.explain(exc)
+            cause = options.explain(exc)
             raise BadProfile(f'[{_SECTION.format(name)}]: {cause}') from exc
     return found
 
@@ -71,57 +91,80 @@ def load(conf: cfg.ConfigOpts) -> list[Profile]:
 def choose(
     profiles: Sequence[Profile], device: records.Device
 ) -> Profile | None:
-    by_address = (
-        x
-        for x in profiles
-        if any(fnmatch.fnmatchcase(device.address, y) for y in x.addresses)
-    )
-    by_class = (
-        x for x in profiles if device.resource_class in x.resource_classes
-    )
-    return next(by_address, None) or next(by_class, None)
+    """Return the one profile of a device, if it has any.
+
+    :raises Ambiguous:
+    """
+    matching = [profile for profile in profiles if profile.matches(device)]
+    if len(matching) > 1:
+        raise Ambiguous([profile.name for profile in matching])
+    return matching[0] if matching else None
 
 
 def _load(conf: cfg.ConfigOpts, name: str) -> Profile:
     section = _SECTION.format(name)
     conf.register_opts(_OPTIONS, section)
-    options = conf[section]
-    addresses = [x.lower() for x in options.addresses]
-    classes = [x.upper() for x in options.resource_classes]
-    if not (options.cleaners and (addresses or classes)):
+    values = conf[section]
+    addresses = [address.lower() for address in values.addresses]
+    classes = [item.upper() for item in values.resource_classes]
+    if not (values.cleaners and (addresses or classes)):
         raise ValueError('set cleaners, and resource_classes or addresses')
-    if len(set(options.cleaners)) < len(options.cleaners):
+    if len(set(values.cleaners)) < len(values.cleaners):
         raise ValueError('cleaners names one of them twice')
-    for values, pattern, example in (
+    for items, pattern, example in (
         (addresses, _ADDRESS, 'an address such as 0000:81:00.0'),
         (classes, _CLASS, 'a resource class such as CUSTOM_NVME'),
     ):
-        for value in values:
-            if not pattern.fullmatch(value):
-                raise ValueError(f'{value!r} is not {example}')
+        for item in items:
+            if not pattern.fullmatch(item):
+                raise ValueError(f'{item!r} is not {example}')
     cleaners = {}
-    for cleaner in options.cleaners:
-        plugin = _plugin(cleaner)
+    for cleaner, plugin in _load_cleaners(values.cleaners).items():
         conf.register_opts(plugin.OPTIONS, section)
         cleaners[cleaner] = plugin(conf[section])
-    return Profile(name, classes, addresses, cleaners, options.timeout)
+    return Profile(name, classes, addresses, cleaners, values.timeout)
 
 
-def _plugin(name: str) -> Any:
-    installed = metadata.entry_points(group=NAMESPACE).names
-    if name not in installed:
-        raise ValueError(
-            f'the cleaner {name!r} is not one of '
-            f'{", ".join(sorted(installed))}'
-        )
-    try:
-        plugin: Any = stevedore.DriverManager(NAMESPACE, name).driver
-    except Exception as exc:
-        raise ValueError(f'the cleaner {name!r} is broken: {exc!r}') from exc
-    return plugin
+def _load_cleaners(names: Sequence[str]) -> dict[str, Any]:
+    """Return the classes of these cleaners, in order, and import no other."""
+    manager: Any = stevedore.NamedExtensionManager(
+        NAMESPACE,
+        names,
+        on_load_failure_callback=_refuse_broken_cleaner,
+        on_missing_entrypoints_callback=None,
+    )
+    for name in names:
+        targets = [
+            extension.entry_point_target
+            for extension in manager
+            if extension.name == name
+        ]
+        if not targets:
+            installed = ', '.join(sorted(manager.entry_points_names()))
+            raise ValueError(f'the cleaner {name!r} is not one of {installed}')
+        if len(targets) > 1:
+            raise ValueError(
+                f'several installed cleaners are named {name!r}: '
+                f'{", ".join(sorted(targets))}. Uninstall all but one'
+            )
+    return {name: manager[name].plugin for name in names}
+
+
+def _refuse_broken_cleaner(
+    manager: Any, entry_point: Any, error: BaseException
+) -> NoReturn:
+    raise ValueError(
+        f'the cleaner {entry_point.name!r} cannot be loaded: {error!r}'
+    ) from error
 
 
 def list_opts() -> list[tuple[str, list[cfg.Opt]]]:
-    names = sorted(metadata.entry_points(group=NAMESPACE).names)
-    theirs = [x for name in names for x in _plugin(name).OPTIONS]
-    return [(_SECTION.format('example'), [*_OPTIONS, *theirs])]
+    manager: Any = stevedore.ExtensionManager(
+        NAMESPACE, on_load_failure_callback=_refuse_broken_cleaner
+    )
+    cleaner_options = [
+        option
+        for name in sorted(manager.names())
+        for option in manager[name].plugin.OPTIONS
+    ]
+    return [(_SECTION.format('example'), [*_OPTIONS, *cleaner_options])]

@@ -1,0 +1,1 @@
+"""A device's two records, in the ledger and in Placement, kept in step."""

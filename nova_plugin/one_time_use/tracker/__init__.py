@@ -1,0 +1,1 @@
+"""Inside nova-compute: guarding claims, and keeping the ledger up to date."""

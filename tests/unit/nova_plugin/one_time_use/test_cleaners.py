@@ -1,0 +1,400 @@
+"""The cleaners, on simulated devices. The slow tier has emulated ones."""
+
+import contextlib
+import json
+import pathlib
+import sys
+import time
+import types
+import unittest
+from unittest import mock
+
+import psutil
+
+from cloud_sandbox import process
+from nova_plugin.one_time_use import records
+from nova_plugin.one_time_use.cleaners import base
+from nova_plugin.one_time_use.cleaners import command
+from nova_plugin.one_time_use.cleaners import nvme
+from nova_plugin.one_time_use.cleaners import pci_reset
+from nova_plugin.one_time_use.cleaners import users
+from nova_plugin.one_time_use.cleaning import privileged
+from nova_plugin.one_time_use.cleaning import profiles
+from nova_plugin.one_time_use.store import ledger
+from tests import machines
+from tests.unit.nova_plugin.one_time_use import nvme_cli
+
+ADDRESS = '0000:81:00.0'
+SECRET = b'a secret'
+
+
+class CleanerTestCase(unittest.TestCase):
+    def setUp(self):
+        self.machine = machines.Machine(self)
+        self.folder = self.machine.plug(ADDRESS, '1b36:0010', 'S1')
+
+    def job(self, seconds=600, **values):
+        device = records.Device(
+            ADDRESS, '1b36:0010', **{'serial': 'S1', **values}, id='one'
+        )
+        return base.Job(device, 'host', time.monotonic() + seconds)
+
+
+class NvmeTest(CleanerTestCase):
+    def setUp(self):
+        super().setUp()
+        self.root = self.machine.root
+        self.machine.link(ADDRESS, 'driver', 'bus/pci/drivers/nvme')
+        program = self.root / 'nvme'
+        program.write_text(
+            f'#!/bin/sh\nexec "{sys.executable}" -IS "{nvme_cli.__file__}" '
+            f'"{self.root}" "$@"\n'
+        )
+        program.chmod(0o755)
+        path = f'{self.root}:{base.PATH}'
+        self.enterContext(mock.patch.object(base, 'PATH', path))
+        self.enterContext(mock.patch.object(base, '_POLL_INTERVAL', 0))
+
+    def clean(self, identity=(), minimum='write-zeroes', job=None, **changes):
+        """Clean a drive whose tenant has detached one of two namespaces."""
+        drive = {
+            'id': {
+                **{'sn': 'S1    ', 'cntlid': 5, 'cmic': 0, 'sanicap': 0b111},
+                **{'oacs': 0b1010, 'oncs': 0b1000, 'fna': 0, 'unvmcap': '0'},
+                **dict(identity),
+            },
+            'smart': {'critical_warning': 0, 'percent_used': 90},
+            **{'allocated': [1, 2], 'attached': [1], 'controllers': [5]},
+            **{'log': [0], 'action': 0, 'outcome': 1},
+            **{'stubborn': [], 'refuses': [], 'done': []},
+            **changes,
+        }
+        (self.root / 'drive').write_text(json.dumps(drive))
+        for nsid in drive['allocated']:
+            data = SECRET * (nvme_cli.SIZE // len(SECRET))
+            nvme_cli.disk(self.root, nsid).write_bytes(data)
+        options = types.SimpleNamespace(
+            nvme_minimum_method=minimum, nvme_wear_limit=90
+        )
+        job = job or self.job()
+        nvme.NvmeCleaner(options).clean(job)
+        return job.methods
+
+    def done(self, *commands):
+        done = json.loads((self.root / 'drive').read_text())['done']
+        return [line for line in done if line.split()[0] in commands]
+
+    def has_secrets(self):
+        disks = self.machine.dev.glob('nvme3n*')
+        return [SECRET in disk.read_bytes() for disk in sorted(disks)]
+
+    def assert_refused_untouched(self, cause, *args, **kwargs):
+        with self.assertRaisesRegex(base.Unfit, cause):
+            self.clean(*args, **kwargs)
+        for disk in self.machine.dev.glob('nvme3n*'):
+            self.assertEqual(b'', disk.read_bytes().replace(SECRET, b''))
+
+    def test_strongest_method_erases_the_hidden_namespace_too(self):
+        for identity, method, word in (
+            ({}, 'crypto-sanitize', '--sanact=4'),
+            ({'sanicap': 0b110}, 'block-sanitize', '--sanact=2'),
+            ({'sanicap': 0b100}, 'secure-format', '--ses=1 --lbaf=1'),
+            ({'sanicap': 0, 'fna': 0b100}, 'secure-format', '--ses=2'),
+        ):
+            self.assertEqual([f'nvme {method}'], self.clean(identity))
+            self.assertIn(word, self.done('sanitize', 'format')[-1])
+            self.assertEqual([False, False], self.has_secrets())
+
+    def test_drive_below_the_minimum_is_quarantined(self):
+        self.assert_refused_untouched(
+            'as strong as block', {'sanicap': 0}, 'block-sanitize'
+        )
+        self.assert_refused_untouched(
+            'as strong as write', {'sanicap': 0, 'oacs': 0, 'oncs': 0}
+        )
+
+    def test_failure_of_a_method_never_falls_back_to_a_weaker_one(self):
+        with self.assertRaisesRegex(base.Failed, 'Invalid Field'):
+            self.clean(refuses=['sanitize'])
+        with self.assertRaisesRegex(base.Failed, 'ended with status 3'):
+            self.clean(outcome=3)
+        self.assertEqual([], self.done('format'))
+
+    def test_tenants_sanitize_is_waited_for_and_never_taken_for_ours(self):
+        self.clean(log=[2, 2, 1], action=4, outcome=4)
+        self.assertEqual(1, len(self.done('sanitize')))
+        for action, cause in ((2, 'another sanitize'), (4, 'still has data')):
+            with self.assertRaisesRegex(base.Failed, cause):
+                self.clean(log=[1], action=action, outcome=None)
+
+    def test_drive_that_is_stuck_after_a_failed_sanitize_is_recovered(self):
+        self.clean(log=[3], action=2)
+        self.assertEqual(
+            ['sanitize', 'attach-ns', 'sanitize'],
+            [line.split()[0] for line in self.done('sanitize', 'attach-ns')],
+        )
+
+    def test_sanitize_that_never_ends_meets_the_time_limit(self):
+        with self.assertRaisesRegex(base.Failed, 'time limit'):
+            self.clean(outcome=2, job=self.job(seconds=1))
+
+    def test_erase_that_only_says_it_succeeded_is_caught(self):
+        with self.assertRaisesRegex(base.Failed, 'nvme3n12 still has data'):
+            self.clean({'sanicap': 0}, stubborn=[2])
+
+    def test_format_covers_the_capacity_of_a_deleted_namespace(self):
+        spare = {'sanicap': 0, 'unvmcap': str(nvme_cli.SIZE)}
+        self.clean(spare)
+        self.assertNotIn(b'deleted!', nvme_cli.disk(self.root, 9).read_bytes())
+        self.assertEqual(1, len(self.done('delete-ns')))
+
+        with self.assertRaises(base.Failed):
+            self.clean(spare, refuses=['create-ns'])
+
+    def test_drive_with_no_namespace_left_gets_one_to_keep(self):
+        self.clean({'unvmcap': nvme_cli.SIZE}, allocated=[], attached=[])
+        self.assertEqual(1, len(self.done('create-ns', 'delete-ns')))
+
+    def test_worn_or_failing_drive_is_erased_and_then_quarantined(self):
+        for warning, used, cause in (
+            (0, 91, '91% of its endurance'),
+            (4, 0, 'critical warning 0x04'),
+            ({'value': 1, 'available_spare': 1}, 0, 'critical warning 0x01'),
+        ):
+            smart = {'critical_warning': warning, 'percent_used': used}
+            with self.assertRaisesRegex(base.Unfit, cause):
+                self.clean(smart=smart)
+            self.assertEqual([False, False], self.has_secrets())
+
+    def test_subsystem_that_may_have_another_controller_is_not_erased(self):
+        shared = {'cmic': 0b10}
+        self.assert_refused_untouched(
+            'has another', shared, controllers=[5, 6]
+        )
+        self.assert_refused_untouched(
+            'may have', shared, refuses=['list-ctrl']
+        )
+        self.assertEqual(['nvme crypto-sanitize'], self.clean(shared))
+
+    def test_drive_with_another_serial_is_not_erased(self):
+        job = self.job()
+        self.assert_refused_untouched('serial is S2', {'sn': 'S2'}, job=job)
+        self.assertEqual('S2', job.serial)
+        job = self.job(serial=None)
+        self.clean(job=job)
+        self.assertEqual('S1', job.serial)
+
+
+class CommandTest(CleanerTestCase):
+    def clean(self, *lines, job=None):
+        options = types.SimpleNamespace(command=lines)
+        command.CommandCleaner(options).clean(job or self.job())
+
+    def test_program_gets_the_facts_and_no_shell_and_nothing_else(self):
+        out = self.machine.root / 'out'
+        script = (
+            'import json, os, sys; '
+            'json.dump([sys.argv[2:], {**os.environ}], open(sys.argv[1], "w"))'
+        )
+        job = self.job(serial='$(reboot); x', instance_id='server')
+
+        self.clean(
+            f"{sys.executable} -c '{script}' {out} $HOME '*' ;", job=job
+        )
+
+        words, environment = json.loads(out.read_text())
+        self.assertEqual(['$HOME', '*', ';'], words)
+        self.assertEqual(
+            {
+                'PATH': base.PATH,
+                'LC_ALL': 'C',
+                'OUTFITTER_HOST': 'host',
+                'OUTFITTER_ADDRESS': ADDRESS,
+                'OUTFITTER_VENDOR_ID': '1b36',
+                'OUTFITTER_PRODUCT_ID': '0010',
+                'OUTFITTER_SERIAL': '$(reboot); x',
+                'OUTFITTER_RESOURCE_CLASS': '',
+                'OUTFITTER_PROVIDER_ID': '',
+                'OUTFITTER_INSTANCE_ID': 'server',
+                'OUTFITTER_PROJECT_ID': '',
+            },
+            environment,
+        )
+        self.assertEqual([f'command {sys.executable}'], job.methods)
+
+    def test_failure_is_quoted_and_ends_the_chain(self):
+        never = self.machine.root / 'never'
+        with self.assertRaisesRegex(base.Failed, 'status 3: No firmware'):
+            self.clean(
+                "/bin/sh -c 'echo No firmware >&2; exit 3'",
+                f'/bin/sh -c "touch {never}"',
+            )
+        self.assertFalse(never.exists())
+
+    def test_failure_names_no_argument_that_may_be_a_secret(self):
+        script = self.machine.root / 'unlock'
+        script.write_text('exit 2')
+        for line, name in (
+            ('/bin/false --password=hunter2', '/bin/false'),
+            (f'/bin/sh {script} hunter2', f'/bin/sh {script}'),
+        ):
+            with self.assertRaises(base.Failed) as caught:
+                self.clean(line)
+            self.assertEqual(name, caught.exception.reason.details['program'])
+            self.assertNotIn('hunter2', str(caught.exception))
+
+    def test_time_limit_ends_the_program_and_what_it_started(self):
+        record = self.machine.root / 'pid'
+        start = f'/bin/sh -c "sleep 600 & echo $! >{record}'
+        with self.assertRaisesRegex(base.Failed, 'time limit'):
+            self.clean(f'{start}; wait"', job=self.job(seconds=1))
+        first = record.read_text().strip()
+        self.clean(f'{start}"')
+
+        time.sleep(0.2)
+        for pid in (first, record.read_text().strip()):
+            stat = pathlib.Path('/proc', pid, 'stat')
+            self.assertTrue(not stat.exists() or ') Z' in stat.read_text())
+
+    def test_no_daemon_outlives_a_clean_however_that_ends(self):
+        record = self.machine.root / 'pid'
+        script = self.machine.root / 'erase'
+        daemon = (
+            f'setsid -f sh -c \'trap "" TERM; echo $$ >{record}; '
+            f"exec sleep 600'\nuntil [ -s {record} ]; do sleep 0.01; done\n"
+        )
+        for ending, seconds, failure in (
+            ('exit 0', 600, None),
+            ('kill 0', 600, 'status 143'),
+            ('sleep 600', 3, 'time limit'),
+        ):
+            record.write_text('')
+            script.write_text(daemon + ending)
+            with (
+                self.assertRaisesRegex(base.Failed, failure)
+                if failure
+                else contextlib.nullcontext()
+            ):
+                self.clean(f'/bin/sh {script}', job=self.job(seconds))
+
+            pid = int(record.read_text())
+            if psutil.pid_exists(pid):
+                psutil.Process(pid).kill()
+                self.fail(f'The daemon outlived {ending!r}.')
+
+    def test_device_is_quarantined_if_the_supervisor_is_killed(self):
+        store = ledger.Ledger(self.machine.root, 'host')
+        store.create()
+        end = self.machine.root / 'end'
+        self.addCleanup(end.touch)
+        job = self.job()
+        wait = f"timeout 60 sh -c 'until [ -e {end} ]; do sleep 0.1; done'"
+
+        with (
+            self.assertRaisesRegex(base.Unfit, 'may still be running'),
+            store.working(ADDRESS) as work_lock,
+        ):
+            job.inherited = [work_lock]
+            self.clean(f'/bin/sh -c "kill -KILL $PPID; {wait}"', job=job)
+
+        # So the device can be neither cleaned nor released meanwhile.
+        self.assertTrue(store.is_worked_on(ADDRESS))
+        end.touch()
+        process.wait_until(
+            lambda: not store.is_worked_on(ADDRESS), 'the orphan has ended'
+        )
+
+
+class ErasureTest(CleanerTestCase):
+    """A drive whose profile has the operator's own program."""
+
+    def clean_with(self, program):
+        disk = self.machine.dev / 'nvme7n1'
+        disk.write_bytes(SECRET * (1 << 15))
+        namespace = self.folder / 'nvme/nvme7/nvme7n1'
+        namespace.mkdir()
+        (self.machine.sys / 'block/nvme7n1').symlink_to(namespace)
+        options = types.SimpleNamespace(command=[program.format(disk)])
+        chain = {
+            'command': command.CommandCleaner(options),
+            'pci-reset': pci_reset.ResetCleaner(None),
+        }
+        profile = profiles.Profile('gpus', [], ['0000:8*:00.0'], chain, 600)
+        store = ledger.Ledger(self.machine.root, 'host')
+        store.create()
+        privileged.configure(privileged.Setup('host', store, [profile]))
+        privileged.CONTEXT.set_client_mode(False)
+        self.addCleanup(privileged.CONTEXT.set_client_mode, True)
+        return privileged.clean(self.job().device)
+
+    def test_program_that_succeeds_and_erases_nothing_is_caught(self):
+        outcome = self.clean_with('/bin/true')
+        self.assertEqual('quarantined', outcome.result)
+        self.assertIn(
+            'profile gpus did not erase nvme7n1', str(outcome.reason)
+        )
+        self.assertEqual('not-erased', outcome.reason.code)
+
+    def test_program_that_erases_it_returns_it(self):
+        outcome = self.clean_with('/usr/bin/shred --iterations=1 {}')
+        self.assertEqual(('succeeded', None), (outcome.result, outcome.reason))
+
+
+class JobTest(CleanerTestCase):
+    def test_wait_ends_with_a_result_its_own_limit_or_the_jobs(self):
+        self.enterContext(mock.patch.object(base, '_POLL_INTERVAL', 0))
+        answers = iter([None, {}, 'found'])
+        self.assertEqual('found', self.job().wait_for(lambda: next(answers)))
+        self.assertIsNone(self.job().wait_for(lambda: None, seconds=0))
+        with self.assertRaises(base.TimedOut):
+            self.job(seconds=0).wait_for(lambda: None)
+
+    def test_message_of_a_third_partys_cleaner_is_kept_as_text(self):
+        reason = base.Unfit('The {fan} has stopped.').reason
+        self.assertEqual(
+            ('cleaner-message', 'The {fan} has stopped.'),
+            (reason.code, str(reason)),
+        )
+
+
+class KernelTest(CleanerTestCase):
+    def test_serial_counts_only_if_a_live_controller_shows_a_real_one(self):
+        for serial, state, expected in (
+            (b'S1   ', 'live', 'S1'),
+            (b'S1', 'resetting', None),
+            (b'(efault)', 'new', None),
+            (b'(efault)', 'live', None),
+            (b'S\xff\x01', 'live', None),
+            (b'    ', 'live', None),
+        ):
+            self.machine.show_serial(ADDRESS, serial, state)
+            self.assertEqual(expected, self.job().function.nvme_serial)
+
+    def test_reset_is_asked_of_the_kernel_if_it_has_one(self):
+        cleaner = pci_reset.ResetCleaner(None)
+        cleaner.clean(self.job())
+        self.assertEqual('1', (self.folder / 'reset').read_text())
+
+        (self.folder / 'reset').unlink()
+        with self.assertRaises(base.Unfit):
+            cleaner.clean(self.job())
+
+    def test_vfio_device_whose_group_node_is_missing_is_refused(self):
+        self.machine.link(ADDRESS, 'iommu_group', 'kernel/iommu_groups/4')
+        users.check_unused(self.job().function)
+
+        self.machine.link(ADDRESS, 'driver', 'bus/pci/drivers/vfio-pci')
+        with self.assertRaisesRegex(
+            base.Failed, 'a guest may have the device'
+        ):
+            users.check_unused(self.job().function)
+
+    def test_virtual_functions_are_checked_with_their_parent(self):
+        child = '0000:81:00.1'
+        self.machine.plug(child, '1b36:0011')
+        self.machine.link(child, 'iommu_group', 'kernel/iommu_groups/5')
+        self.machine.link(child, 'driver', 'bus/pci/drivers/vfio-pci')
+        self.machine.link(ADDRESS, 'virtfn0', f'bus/pci/devices/{child}')
+
+        with self.assertRaisesRegex(base.Failed, 'vfio/5'):
+            users.check_unused(self.job().function)
