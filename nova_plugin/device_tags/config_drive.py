@@ -1,4 +1,4 @@
-"""Making a config drive with our ``devices``, and renewing them on one."""
+"""Writing and renewing a config drive with Outfitter's ``devices`` list."""
 
 from collections.abc import Iterable, Iterator
 import dataclasses
@@ -13,7 +13,7 @@ from nova.virt import configdrive
 from oslo_serialization import jsonutils
 import pycdlib
 
-from nova_plugin.device_tags import rendering
+from nova_plugin.device_tags import listing
 
 _META_DATA = re.compile(r'openstack/([^/]+)/meta_data\.json')
 _FILE_NAME = re.compile(r'/(ec2|openstack)(/\w[\w.-]*)+')
@@ -23,7 +23,7 @@ _File = tuple[str, bytes]
 
 
 class NotRenewable(Exception):
-    pass
+    """The file is not a config drive that Nova would have written."""
 
 
 @dataclasses.dataclass
@@ -37,28 +37,32 @@ class _Contents:
 
 
 def create(
-    path: pathlib.Path, stock: Any, metadata: Any, trusted: bool
+    path: pathlib.Path,
+    instance_metadata: Any,
+    guest_list: listing.GuestList,
+    trusted: bool,
 ) -> None:
-    """Write a drive with the files of stock's InstanceMetadata."""
-    files = stock.metadata_for_config_drive()
-    _write(path, _with_devices(files, metadata, trusted))
+    """Write a drive with the files of Nova's InstanceMetadata."""
+    files = instance_metadata.metadata_for_config_drive()
+    _write(path, _with_devices(files, guest_list, trusted))
 
 
-def renew(path: pathlib.Path, metadata: Any) -> None:
-    """Replace an ISO drive with one that differs in ``devices`` alone.
+def renew(path: pathlib.Path, guest_list: listing.GuestList) -> None:
+    """Replace an ISO drive with a copy that has a new ``devices`` list.
 
     Only the drive has the admin password and the injected files, so it cannot
-    be made from scratch. Whatever fails, the old one stays as it is.
+    be rebuilt from the database. If anything fails, the old drive stays.
     """
-    # A vfat drive has this very size, even if the host takes it for an ISO.
+    # A vfat drive has exactly this size. The host may have made one before
+    # its config_drive_format was changed.
     if path.stat().st_size >= configdrive.CONFIGDRIVESIZE_BYTES:
         raise NotRenewable(f'{path} is too large for an ISO config drive')
     old = list(_read(path))
-    # An equal list is written all the same: a guest prefers a drive that has
-    # changed to what it remembers of the metadata service.
+    # Write the drive even if the list is unchanged. A guest prefers the drive
+    # to its copy of the metadata service's list only if the drive is new.
     new = path.with_name(f'{path.name}.new')
     try:
-        _write(new, _with_devices(old, metadata, trusted=True))
+        _write(new, _with_devices(old, guest_list, trusted=True))
         shutil.copymode(path, new)
         with new.open('rb') as file:
             os.fsync(file.fileno())
@@ -68,19 +72,22 @@ def renew(path: pathlib.Path, metadata: Any) -> None:
 
 
 def _with_devices(
-    files: Iterable[_File], metadata: Any, trusted: bool
+    files: Iterable[_File], guest_list: listing.GuestList, trusted: bool
 ) -> Iterator[_File]:
     for name, content in files:
         found = _META_DATA.fullmatch(name)
         if found and 'devices' in (body := jsonutils.loads(content)):
-            body['devices'] = rendering.render(metadata, found[1], trusted)
+            body['devices'] = guest_list.render(found[1], trusted)
             content = jsonutils.dump_as_bytes(body)
         yield name, content
 
 
 def _read(path: pathlib.Path) -> Iterator[_File]:
-    """Yield the files. On a host with vfat drives, a guest can forge it."""
-    room = configdrive.CONFIGDRIVESIZE_BYTES
+    """Yield a drive's files, and trust nothing in it.
+
+    A guest can overwrite a vfat drive with an ISO image of its own.
+    """
+    bytes_left = configdrive.CONFIGDRIVESIZE_BYTES
     with path.open('rb') as file:
         iso = pycdlib.PyCdlib()
         iso.open_fp(file)
@@ -88,8 +95,8 @@ def _read(path: pathlib.Path) -> Iterator[_File]:
             if not _FILE_NAME.fullmatch(name):
                 raise NotRenewable(f'Nova puts no {name!r} on a config drive')
             with iso.open_file_from_iso(rr_path=name) as inside:
-                room -= inside.length()
-                if room < 0:
+                bytes_left -= inside.length()
+                if bytes_left < 0:
                     raise NotRenewable(f'The files on {path} are too large')
                 yield name[1:], inside.read()
 
@@ -99,7 +106,7 @@ def _names(iso: pycdlib.PyCdlib) -> Iterator[str]:
     for folder, _, names in iso.walk(rr_path='/'):
         count += 1 + len(names)
         if count > _MAX_ENTRIES:
-            raise NotRenewable(f'It has more than {_MAX_ENTRIES} entries')
+            raise NotRenewable(f'The drive has over {_MAX_ENTRIES} entries')
         yield from (posixpath.join(folder, name) for name in names)
 
 

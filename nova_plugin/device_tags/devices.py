@@ -1,5 +1,6 @@
-"""A server's NICs and disks, and where its guest finds them."""
+"""A server's NICs and disks, and where its guest sees them."""
 
+from collections.abc import Mapping
 import dataclasses
 
 NIC, DISK = 'nic', 'disk'
@@ -7,27 +8,28 @@ NIC, DISK = 'nic', 'disk'
 
 @dataclasses.dataclass(frozen=True)
 class Location:
-    """A device's place as the guest sees it. None stands for unknown."""
+    """Where the guest sees a device. None means that a value is unknown."""
 
     bus: str = 'none'
     #: In the specification's format for the bus.
     address: str | None = None
-    #: The PCI address of a disk's controller, and the disk's place on it.
+    #: The PCI address of a disk's controller, and the disk's unit on it.
     controller: str | None = None
     unit: str | None = None
 
     @property
-    def place(self) -> str | None:
-        """The unit on its controller, or without one the address."""
+    def position(self) -> str | None:
+        """The unit on the controller or, without a controller, the address."""
         return self.unit or self.address
 
 
 @dataclasses.dataclass(frozen=True)
 class Device:
-    #: That of the port, the volume or the local disk's mapping.
+    #: The ID of the port, the volume or the local disk's block device mapping.
     id: str
     #: ``port``, ``volume``, ``root``, ``ephemeral`` or ``swap``.
     source: str
+    #: Read from Nova's row for the device. It is not stored in the inventory.
     tag: str | None = None
     #: Nova's name for a disk, such as ``/dev/vdb``. A guest picks its own.
     name: str | None = None
@@ -35,6 +37,7 @@ class Device:
     serial: str | None = None
     vlan: int | None = None
     vf_trusted: bool = False
+    #: None until the server's host has reported the device.
     location: Location | None = None
 
     @property
@@ -42,25 +45,50 @@ class Device:
         return NIC if self.source == 'port' else DISK
 
     @property
-    def is_listed_by_stock(self) -> bool:
+    def identity(self) -> str | None:
+        """The MAC address or the serial, which another device may share."""
+        return self.mac.lower() if self.mac else self.serial
+
+    @property
+    def is_listed_by_nova(self) -> bool:
+        """Whether upstream Nova lists the device for the guest."""
         return bool(self.tag or self.vlan)
 
 
 @dataclasses.dataclass(frozen=True)
+class Port:
+    """What identifies a port's NIC in a libvirt domain."""
+
+    mac: str
+    #: The name of its tap device on the host.
+    devname: str | None = None
+    #: The host's domain, bus, slot and function, if it is passed through.
+    pci_address: tuple[int, ...] | None = None
+
+
+@dataclasses.dataclass(frozen=True)
 class Inventory:
-    """The devices that a host found in a guest's definition."""
+    """The devices that a compute host found in a guest's libvirt domain."""
 
     host: str
     devices: tuple[Device, ...]
-    #: Whether the flavor asks for the guest to be told of untagged ones.
+    #: Whether the flavor asks for untagged devices in the guest's list.
     list_untagged: bool = False
-    #: The disks that only their place can tell apart.
+    #: The disks that the guest can tell apart only by their location.
     disks_without_serial: tuple[Location, ...] = ()
+
+    def with_tags(self, tags: Mapping[str, str]) -> 'Inventory':
+        """Return the inventory with these tags, which are by device ID."""
+        devices = (
+            dataclasses.replace(device, tag=tags.get(device.id))
+            for device in self.devices
+        )
+        return dataclasses.replace(self, devices=tuple(devices))
 
     def without_addresses(self) -> 'Inventory':
         devices = (
-            dataclasses.replace(x, location=Location(x.location.bus))
-            for x in self.devices
-            if x.location
+            dataclasses.replace(device, location=Location(device.location.bus))
+            for device in self.devices
+            if device.location
         )
         return Inventory(self.host, tuple(devices), self.list_untagged)

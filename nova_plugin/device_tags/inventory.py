@@ -1,12 +1,11 @@
-"""Finding each of a server's devices in its guest's definition."""
+"""Finding each of a server's NICs and disks in its libvirt domain."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 import dataclasses
 import re
-from typing import Any
 
 from nova_plugin.device_tags import devices
-from nova_plugin.device_tags import domain as libvirt_domain
+from nova_plugin.device_tags import domain
 
 # A local disk's source, by the name of its image. The config drive and a
 # rescue disk are not among the server's own devices.
@@ -20,59 +19,74 @@ _SOURCES = {
 def take(
     host: str,
     recorded: Iterable[devices.Device],
-    ports: Mapping[str, Any],
-    domain: libvirt_domain.Domain,
+    ports: Mapping[str, devices.Port],
+    guest: domain.Domain,
     list_untagged: bool,
 ) -> devices.Inventory:
-    """Return the devices that the guest has, each with its location."""
+    """Return the devices that the guest has, each with its location.
+
+    :param recorded: the devices in Nova's database.
+    """
     recorded = list(recorded)
     return devices.Inventory(
         host,
-        (*_nics(recorded, ports, domain), *_disks(recorded, domain)),
+        (*_nics(recorded, ports, guest), *_disks(recorded, guest)),
         list_untagged,
         tuple(
             disk.location
-            for disk in domain.disks
-            if disk.location.place and not (disk.serial or disk.is_cdrom)
+            for disk in guest.disks
+            if disk.location.position and not (disk.serial or disk.is_cdrom)
         ),
     )
 
 
-def is_unrecorded(device_id: str) -> bool:
-    """Tell the id of a disk that has no row, such as one a resize added."""
+def recognize(
+    earlier: Sequence[devices.Device], guest: domain.Domain
+) -> list[devices.Device]:
+    """Return the devices whose unique serial or MAC the guest still has."""
+    before = [(device.type, device.identity) for device in earlier]
+    now = [(devices.NIC, mac) for mac in guest.macs]
+    now += [(devices.DISK, disk.serial) for disk in guest.disks]
+    return [
+        device
+        for device, key in zip(earlier, before, strict=True)
+        if device.identity and before.count(key) == now.count(key) == 1
+    ]
+
+
+def has_no_row(device_id: str) -> bool:
+    """Return whether a device is a disk without a block device mapping.
+
+    A resize can add such a disk. Its ID is then the name of its image.
+    """
     return _source_of_image(device_id) is not None
 
 
 def _nics(
     recorded: list[devices.Device],
-    ports: Mapping[str, Any],
-    domain: libvirt_domain.Domain,
+    ports: Mapping[str, devices.Port],
+    guest: domain.Domain,
 ) -> Iterator[devices.Device]:
     for nic in recorded:
         if nic.type != devices.NIC:
             continue
-        port = ports[nic.id]
-        function = (port.get('profile') or {}).get('pci_slot')
-        location = function and domain.function(function)
-        location = location or domain.interface(
-            port['address'], port.get('devname')
-        )
-        if location:
+        if location := guest.locate_port(ports[nic.id]):
             yield dataclasses.replace(nic, location=location)
 
 
 def _disks(
-    recorded: list[devices.Device], domain: libvirt_domain.Domain
+    recorded: list[devices.Device], guest: domain.Domain
 ) -> Iterator[devices.Device]:
-    for disk in domain.disks:
+    for disk in guest.disks:
         source = _source_of_image(disk.image) if disk.image else 'volume'
         # A rescue renames the root disk, and a resize the swap disk.
+        may_be_renamed = source in ('root', 'swap')
         device = next(
             (
-                x
-                for x in recorded
-                if x.source == source
-                and (source in ('root', 'swap') or _is_named(x, disk.target))
+                candidate
+                for candidate in recorded
+                if candidate.source == source
+                and (may_be_renamed or _is_named(candidate, disk.target))
             ),
             None,
         )

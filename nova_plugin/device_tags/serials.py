@@ -14,14 +14,14 @@ from nova.virt.libvirt import config
 from nova_plugin.device_tags import domain
 
 _KEY = 'outfitter_serial_{}'
-# A guest sees no more than this on virtio, IDE and SATA.
+# A guest sees only this many characters on virtio, IDE and SATA.
 _LENGTH = 20
 
 
 def apply(context: Any, instance: Any, configs: Iterable[Any]) -> None:
-    """Put the serials on the disks among libvirt's device configurations."""
-    # An RBD disk has no path, and must have no serial: live migration would
-    # take it for a volume, and keep its old Ceph monitors.
+    """Set the serial of each local disk in a guest's device configs."""
+    # This skips RBD disks, which have no path. They must have no serial: live
+    # migration would treat one as a volume, and keep its old Ceph monitors.
     disks = {
         _KEY.format(image): disk
         for disk in configs
