@@ -1,7 +1,7 @@
 """The ``outfitter-udev`` command.
 
-udev runs it for every device, so what only some commands need is imported by
-those.
+udev runs the command for every device, so it has to start quickly. The modules
+that only some subcommands need are therefore imported by those subcommands.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ ROOT = pathlib.Path('/')
 _INSTALL_SECONDS = 5
 
 
-def _say(message: str) -> None:
+def _report(message: str) -> None:
     print(f'outfitter-udev: {message}', file=sys.stderr, flush=True)
 
 
@@ -33,12 +33,12 @@ def _print(text: str) -> None:
     sys.stdout.buffer.write(f'{text}\n'.encode())
 
 
-def _need_root() -> None:
+def _require_root() -> None:
     if os.geteuid():
-        raise errors.Error('This needs root.')
+        raise errors.Error('This command must be run as root.')
 
 
-def _matches() -> tuple[str, list[matching.Match]]:
+def _current_matches() -> tuple[document.Origin, list[matching.Match]]:
     saved = state.State(ROOT).current.read()
     if saved is None:
         raise errors.Error(
@@ -48,7 +48,7 @@ def _matches() -> tuple[str, list[matching.Match]]:
     return saved.document.origin, matching.resolve(saved.document, machine)
 
 
-def _name(match: matching.Match) -> str | None:
+def _name_in_guest(match: matching.Match) -> str | None:
     if match.device is None:
         return None
     if match.type == document.NIC:
@@ -57,39 +57,41 @@ def _name(match: matching.Match) -> str | None:
 
 
 def _list(arguments: argparse.Namespace) -> int:
-    origin, matches = _matches()
+    origin, matches = _current_matches()
     if arguments.json:
         tags = [
             {
-                'tag': x.tag,
-                'type': x.type,
-                'device': x.device and x.device.name,
-                'name': _name(x),
-                'problem': x.problem or None,
+                'tag': match.tag,
+                'type': match.type,
+                'device': match.device and match.device.name,
+                'name': _name_in_guest(match),
+                'problem': match.problem or None,
             }
-            for x in matches
+            for match in matches
         ]
-        _print(json.dumps({'origin': origin, 'tags': tags}, indent=2))
+        output = {'origin': origin.description, 'tags': tags}
+        _print(json.dumps(output, indent=2))
         return 0
     rows = [('TAG', 'TYPE', 'DEVICE', 'NAME')] + [
         (
-            names.link(x.tag),
-            x.type,
-            x.device.name if x.device else '-',
-            _name(x) or f'none: {x.problem}',
+            names.link(match.tag),
+            match.type,
+            match.device.name if match.device else '-',
+            _name_in_guest(match) or f'none: {match.problem}',
         )
-        for x in matches
+        for match in matches
     ]
     widths = [max(map(len, column)) for column in zip(*rows)]
     for row in rows:
         _print('  '.join(map(str.ljust, row, widths)).rstrip())
-    _print(f'From {origin}.')
+    _print(f'From {origin.description}.')
     return 0
 
 
 def _properties(arguments: argparse.Namespace) -> int:
     path = ROOT / 'sys' / arguments.devpath.lstrip('/')
-    for key, value in udev.properties(_matches()[1]).get(path, {}).items():
+    _, matches = _current_matches()
+    for key, value in udev.properties(matches).get(path, {}).items():
         _print(f'{key}={value}')
     return 0
 
@@ -97,12 +99,13 @@ def _properties(arguments: argparse.Namespace) -> int:
 def _refresh(arguments: argparse.Namespace) -> int:
     from guest_udev import refresh
 
-    _need_root()
-    refresher = refresh.Refresher(ROOT, _say)
+    _require_root()
+    refresher = refresh.Refresher(ROOT, _report)
     if arguments.follow:
         refresher.follow()
         return 0
-    return 0 if refresher.once() else 1
+    step = refresher.at_shutdown if arguments.shutdown else refresher.once
+    return 0 if step() else 1
 
 
 def _install(arguments: argparse.Namespace) -> int:
@@ -116,15 +119,16 @@ def _install(arguments: argparse.Namespace) -> int:
             )
         install.write(arguments.root)
         return 0
-    _need_root()
+    _require_root()
     install.write(ROOT)
     install.reload()
     try:
-        # cloud-init's next steps may need the links. If it had no drive to
-        # read, it has just had an answer from the service.
-        refresher = refresh.Refresher(ROOT, _say)
-        if not refresher.offline() and refresher.is_guest():
-            refresher.online(_INSTALL_SECONDS)
+        # cloud-init's next modules may need the links. Without a config drive
+        # it has just read the metadata service, so that is likely to answer.
+        refresher = refresh.Refresher(ROOT, _report)
+        saved = refresher.use_local_document()
+        if not saved and refresher.is_openstack_guest():
+            refresher.use_metadata_service(_INSTALL_SECONDS)
     finally:
         install.start()
     return 0
@@ -144,15 +148,21 @@ def _parser() -> argparse.ArgumentParser:
     command = commands.add_parser(
         'refresh', help='read the tags again, and correct the names'
     )
-    command.add_argument(
+    mode = command.add_mutually_exclusive_group()
+    mode.add_argument(
+        '--shutdown',
+        action='store_true',
+        help='only update the copy for the next boot',
+    )
+    mode.add_argument(
         '--follow',
         action='store_true',
-        help='go on for half a minute, or five while there is no answer',
+        help='keep asking for 30 s, or for 5 min while there is no answer',
     )
     command.set_defaults(run=_refresh)
 
     command = commands.add_parser(
-        'install', help='install the program, its udev rule and its unit'
+        'install', help='install the program, its udev rule and its units'
     )
     command.add_argument(
         '--root', type=pathlib.Path, help="an image's root file system"
@@ -172,6 +182,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         status: int = arguments.run(arguments)
     except (errors.Error, OSError) as exc:
-        _say(str(exc))
+        _report(str(exc))
         return 1
     return status

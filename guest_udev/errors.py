@@ -1,5 +1,5 @@
-"""The tool's one kind of error."""
+"""The exception that the command reports without a traceback."""
 
 
 class Error(Exception):
-    """A failure that one line explains."""
+    """An expected failure. Its message is one line, meant for the user."""

@@ -1,4 +1,4 @@
-"""Which of the guest's devices each tag is on. In doubt, none."""
+"""Finding the device that has each tag. A doubtful match is no match."""
 
 from __future__ import annotations
 
@@ -7,16 +7,19 @@ from collections.abc import Iterable, Sequence
 import dataclasses
 import re
 
-from guest_udev import document as documents
+from guest_udev import document
 from guest_udev import sysfs
 
-# virtio, IDE and SATA show no more of a serial than this.
-_TRUNCATED = 20
-# The serials that Nova gives. QEMU makes one up for some other disks.
-_VOLUME = re.compile(r'[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-')
-_LOCAL_DISK = re.compile(r'[0-9a-f]{20}\Z')
-
-Entry = documents.Entry
+# virtio, IDE and SATA show the guest only this much of a serial.
+_SHORT_SERIAL_LENGTH = 20
+# The serials that Nova assigns. QEMU invents serials for some other disks.
+_VOLUME_SERIAL = re.compile(r'[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-')
+_LOCAL_DISK_SERIAL = re.compile(r'[0-9a-f]{20}\Z')
+_OUTDATED = 'it may have moved since the document was written'
+_LIVE_ORIGINS = (
+    document.Origin.METADATA_SERVICE,
+    document.Origin.EARLY_ANSWER,
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,49 +31,58 @@ class Match:
     problem: str = ''
 
 
-class _Doubt(Exception):
-    pass
+class _NoMatch(Exception):
+    """No device is certain to be the entry's. The message says why."""
 
 
-def resolve(
-    document: documents.Document, machine: sysfs.Machine
-) -> list[Match]:
+def resolve(parsed: document.Document, machine: sysfs.Machine) -> list[Match]:
     """Return one match for each tag of a NIC, and each tag of a disk."""
-    finder = _Finder(document, machine)
+    finder = _Finder(parsed, machine)
     matches = []
-    claims: collections.Counter[sysfs.Device | None] = collections.Counter()
-    for twins in _grouped(document.entries):
-        device, problem = finder.find_any(twins)
-        claims[device] += 1
-        for tag in dict.fromkeys(tag for x in twins for tag in x.tags):
-            matches.append(Match(tag, twins[0].type, device, problem))
-    uses = collections.Counter((x.type, x.tag) for x in matches)
+    times_found: collections.Counter[sysfs.Device | None] = (
+        collections.Counter()
+    )
+    for group in _group_by_device(parsed.entries):
+        device, problem = finder.find_first(group)
+        times_found[device] += 1
+        if any(entry.outdated for entry in group):
+            device, problem = None, _OUTDATED
+        for tag in dict.fromkeys(tag for entry in group for tag in entry.tags):
+            matches.append(Match(tag, group[0].type, device, problem))
+    tag_counts = collections.Counter(
+        (match.type, match.tag) for match in matches
+    )
 
-    def checked(match: Match) -> Match:
-        if (count := uses[match.type, match.tag]) > 1:
+    def unless_ambiguous(match: Match) -> Match:
+        if (count := tag_counts[match.type, match.tag]) > 1:
             problem = f'{count} devices have this tag'
-        elif match.device and claims[match.device] > 1:
+        elif match.device and times_found[match.device] > 1:
             problem = f'another entry fits {match.device.name} as well'
         else:
             return match
         return Match(match.tag, match.type, None, problem)
 
-    return list(dict.fromkeys(map(checked, matches)))
+    return list(dict.fromkeys(map(unless_ambiguous, matches)))
 
 
-def _grouped(entries: Sequence[Entry]) -> Iterable[list[Entry]]:
-    """Join each of Xen's paravirtual disks to its emulated twin, after it."""
-    on_xen = [x for x in entries if x.bus == 'xen']
-    groups = [[x] for x in on_xen]
+def _group_by_device(
+    entries: Sequence[document.Entry],
+) -> Iterable[list[document.Entry]]:
+    """Group the entries that describe the same device.
+
+    Xen lists a disk twice, as paravirtual and as emulated. The paravirtual
+    entry comes first in its group. Any other entry is a group of one.
+    """
+    groups = [[entry] for entry in entries if entry.bus == 'xen']
     by_serial = {
         group[0].identity: group
         for group in groups
-        if group[0].type == documents.DISK and group[0].identity
+        if group[0].type == document.DISK and group[0].identity
     }
     for entry in entries:
         if entry.bus == 'xen':
             continue
-        if entry.type == documents.DISK and entry.identity in by_serial:
+        if entry.type == document.DISK and entry.identity in by_serial:
             by_serial[entry.identity].append(entry)
         else:
             groups.append([entry])
@@ -79,137 +91,156 @@ def _grouped(entries: Sequence[Entry]) -> Iterable[list[Entry]]:
 
 class _Finder:
     def __init__(
-        self, document: documents.Document, machine: sysfs.Machine
+        self, parsed: document.Document, machine: sysfs.Machine
     ) -> None:
-        self._entries = document.entries
-        self._origin = document.origin
+        self._entries = parsed.entries
+        self._origin = parsed.origin
         self._machine = machine
 
-    def find_any(
-        self, twins: Sequence[Entry]
+    def find_first(
+        self, group: Sequence[document.Entry]
     ) -> tuple[sysfs.Device | None, str]:
-        """Return the first one's device that is here, or else why none is."""
-        for entry in twins:
+        """Return the first device that an entry matches, or why none does."""
+        for entry in group:
             try:
                 return self._find(entry), ''
-            except _Doubt as doubt:
-                problem = str(doubt)
+            except _NoMatch as exc:
+                problem = str(exc)
         return None, problem
 
-    def _find(self, entry: Entry) -> sysfs.Device:
-        if device := self._by_identity(entry):
+    def _find(self, entry: document.Entry) -> sysfs.Device:
+        if device := self._by_unique_identity(entry):
             return device
-        word = 'MAC address' if entry.type == documents.NIC else 'serial'
-        candidates = self._alike(entry) or [
-            x for x in self._devices(entry) if not _differs(x, entry)
+        identity = 'MAC address' if entry.type == document.NIC else 'serial'
+        candidates = self._with_identity(entry) or [
+            device
+            for device in self._of_type(entry)
+            if not _is_ruled_out(device, entry)
         ]
         if entry.identity and not candidates:
-            raise _Doubt(f'no device here has its {word}')
-        found = [x for x in candidates if _is_named(x, entry)]
+            raise _NoMatch(f'no device here has its {identity}')
+        found = [device for device in candidates if _is_named(device, entry)]
         if not found:
-            if doubt := self._doubt_of_address(entry):
-                raise _Doubt(f'no {word} tells it apart, and {doubt}')
-            found = [x for x in candidates if _is_at(x, entry)]
+            if reason := self._reason_to_distrust_address(entry):
+                raise _NoMatch(f'no {identity} tells it apart, and {reason}')
+            found = [device for device in candidates if _is_at(device, entry)]
         if len(found) != 1:
-            raise _Doubt('no such device is at its address')
+            raise _NoMatch('no such device is at its address')
         return found[0]
 
-    def _by_identity(self, entry: Entry) -> sysfs.Device | None:
-        alike = self._alike(entry)
-        if len(alike) != 1:
+    def _by_unique_identity(
+        self, entry: document.Entry
+    ) -> sysfs.Device | None:
+        devices = self._with_identity(entry)
+        if len(devices) != 1:
             return None
-        # Another that shares it may be the one that is here.
-        shared = any(
+        # If another entry has the same identity, the device may be that one's.
+        is_shared = any(
             other is not entry
             and other.type == entry.type
             and (other.bus == 'xen') == (entry.bus == 'xen')
-            and _has_identity(alike[0], other)
+            and _has_identity(devices[0], other)
             for other in self._entries
         )
-        return None if shared else alike[0]
+        return None if is_shared else devices[0]
 
-    def _devices(self, entry: Entry) -> list[sysfs.Device]:
+    def _of_type(self, entry: document.Entry) -> list[sysfs.Device]:
         return [
-            x
-            for x in self._machine.devices
-            if x.type == entry.type and (entry.bus != 'xen' or x.bus == 'xen')
+            device
+            for device in self._machine.devices
+            if device.type == entry.type
+            and (entry.bus != 'xen' or device.bus == 'xen')
         ]
 
-    def _alike(self, entry: Entry) -> list[sysfs.Device]:
-        return [x for x in self._devices(entry) if _has_identity(x, entry)]
+    def _with_identity(self, entry: document.Entry) -> list[sysfs.Device]:
+        return [
+            device
+            for device in self._of_type(entry)
+            if _has_identity(device, entry)
+        ]
 
-    def _doubt_of_address(self, entry: Entry) -> str | None:
+    def _reason_to_distrust_address(self, entry: document.Entry) -> str | None:
         if not (entry.address or entry.controller):
             return 'it has no address'
-        is_live = self._origin in (documents.SERVICE, documents.EARLY_ANSWER)
-        if _VOLUME.match(entry.identity or '') and not is_live:
+        is_volume = _VOLUME_SERIAL.match(entry.identity or '')
+        if is_volume and self._origin not in _LIVE_ORIGINS:
             return 'another volume may have taken its place'
         if entry.trusted and entry.disks_without_serial:
-            # These disks are never plugged or unplugged. They move only if
-            # the guest is defined anew, and then so does the last of them.
-            if set(entry.disks_without_serial) == self._without_serial(entry):
+            # Disks without a serial are never hot-plugged. They move only when
+            # the guest is redefined, and then their set of positions changes.
+            present = self._positions_without_serial(entry)
+            if set(entry.disks_without_serial) == present:
                 return None
             return 'the disks have moved since the document was written'
-        if not entry.trusted and self._origin != documents.SERVICE:
-            return 'its address may be out of date'
-        if not entry.trusted and not self._machine.has_one_pci_bus:
-            return 'Nova may have misnumbered the PCI bus in its address'
+        if not entry.trusted:
+            if self._origin is not document.Origin.METADATA_SERVICE:
+                return 'its address may be out of date'
+            if not self._machine.has_one_pci_bus:
+                return 'Nova may have misnumbered the PCI bus in its address'
         if self._has_a_wrong_address():
             return "another device's address in the document is wrong"
         return None
 
-    def _without_serial(self, entry: Entry) -> set[str | None]:
-        """Return the places of such disks on an entry's controller or bus."""
+    def _positions_without_serial(
+        self, entry: document.Entry
+    ) -> set[str | None]:
+        """Return where the entry's controller or bus has such disks."""
         return {
-            x.unit or x.address
-            for x in self._devices(entry)
-            if (x.bus, x.controller) == (entry.bus, entry.controller)
-            and _lacks_a_serial(x)
+            disk.unit or disk.address
+            for disk in self._of_type(entry)
+            if (disk.bus, disk.controller) == (entry.bus, entry.controller)
+            and _lacks_a_serial(disk)
         }
 
     def _has_a_wrong_address(self) -> bool:
         return any(
             (entry.controller or (entry.bus == 'pci' and entry.address))
-            and (device := self._by_identity(entry))
+            and (device := self._by_unique_identity(entry))
             and not _is_at(device, entry)
             for entry in self._entries
         )
 
 
 def _lacks_a_serial(disk: sysfs.Device) -> bool:
+    """Return whether Nova has assigned no serial to a disk."""
     if disk.bus == 'pci':
         return disk.identity == ''
     serial, is_cdrom = disk.identity or '', disk.name.startswith('sr')
-    return not (is_cdrom or _VOLUME.match(serial) or _LOCAL_DISK.match(serial))
+    return not (
+        is_cdrom
+        or _VOLUME_SERIAL.match(serial)
+        or _LOCAL_DISK_SERIAL.match(serial)
+    )
 
 
-def _has_identity(device: sysfs.Device, entry: Entry) -> bool:
-    own, wanted = device.identity, entry.identity
-    return bool(own and wanted and own in (wanted, wanted[:_TRUNCATED]))
+def _has_identity(device: sysfs.Device, entry: document.Entry) -> bool:
+    if not (device.identity and entry.identity):
+        return False
+    shortened = entry.identity[:_SHORT_SERIAL_LENGTH]
+    return device.identity in (entry.identity, shortened)
 
 
-def _differs(device: sysfs.Device, entry: Entry) -> bool:
-    """Tell whether a device without an entry's identity is another one."""
+def _is_ruled_out(device: sysfs.Device, entry: document.Entry) -> bool:
+    """Return whether a device without the entry's identity cannot be it."""
     if device.bus is None and entry.bus not in (None, 'none'):
-        return True  # Such as a loop device.
+        return True  # A virtual device, such as a loop device.
     if entry.identity:
         return device.identity is not None
-    return bool(_VOLUME.match(device.identity or ''))
+    return bool(_VOLUME_SERIAL.match(device.identity or ''))
 
 
-def _is_named(device: sysfs.Device, entry: Entry) -> bool:
-    """Tell whether the hypervisor itself has given the device this name."""
-    if entry.bus == 'xen' and entry.type == documents.NIC and entry.address:
+def _is_named(device: sysfs.Device, entry: document.Entry) -> bool:
+    """Return whether the hypervisor gave the device the entry's name."""
+    if entry.bus == 'xen' and entry.type == document.NIC and entry.address:
         return device.address == entry.address
     return entry.bus in ('xen', 'none') and device.name == entry.name
 
 
-def _is_at(device: sysfs.Device, entry: Entry) -> bool:
+def _is_at(device: sysfs.Device, entry: document.Entry) -> bool:
     if device.bus != entry.bus:
         return False
     if entry.controller:
-        return (device.controller, device.unit) == (
-            entry.controller,
-            entry.unit,
+        return (
+            device.controller == entry.controller and device.unit == entry.unit
         )
     return device.address == entry.address

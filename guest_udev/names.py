@@ -1,4 +1,4 @@
-"""Names made from tags, which no path, rule or command can misread.
+"""Turning tags into names that are safe in paths, udev rules and commands.
 
 As in ``/dev/disk/by-label``, an unsafe byte becomes ``\\xNN``. Two tags never
 share a name.
@@ -13,30 +13,35 @@ import unicodedata
 
 NIC_PREFIX = 'tag-'
 
-# udev names a file of its own for the link, with each backslash escaped.
+# udev keeps a file named after each link, with every backslash escaped again.
 _LINK_LIMIT = 228
 _NIC_LIMIT = 127 - len(NIC_PREFIX)
-# A leading dot, and the dash that would make it another disk's partition.
+# A leading dot hides a link, and a final -partN looks like a partition.
 _MISLEADING = re.compile(r'\A\.|-(?=part[0-9]+\Z)')
 
 
 def link(tag: str) -> str:
     """Return a tag's name in ``/dev/disk/by-tag`` and in udev's database."""
     return _name(
-        tag, lambda x: len(x.encode()) + 3 * x.count('\\') <= _LINK_LIMIT
+        tag,
+        lambda name: len(name.encode()) + 3 * name.count('\\') <= _LINK_LIMIT,
     )
 
 
 def alternative(tag: str) -> str:
-    """Return the alternative name of a NIC. It cannot be a kernel's name."""
-    return NIC_PREFIX + _name(tag, lambda x: len(x.encode()) <= _NIC_LIMIT)
+    """Return a NIC's alternative name, which no kernel name can equal."""
+    return NIC_PREFIX + _name(
+        tag, lambda name: len(name.encode()) <= _NIC_LIMIT
+    )
 
 
 def _name(tag: str, fits: Callable[[str], bool]) -> str:
     misleading = {found.start() for found in _MISLEADING.finditer(tag)}
     parts = [
-        x if _is_safe(x) and place not in misleading else _escaped(x)
-        for place, x in enumerate(tag)
+        character
+        if _is_safe(character) and index not in misleading
+        else _escaped(character)
+        for index, character in enumerate(tag)
     ]
     if not fits(''.join(parts)):
         parts.append('#' + hashlib.sha256(_bytes(tag)).hexdigest()[:16])

@@ -15,7 +15,7 @@ def run(*command: object) -> str:
     words = [str(word) for word in command]
     try:
         result = subprocess.run(
-            # As bytes, since the locale may have no letters but ASCII.
+            # Encoded here, because the locale's encoding may be ASCII.
             [word.encode() for word in words],
             env={**os.environ, 'PATH': _PATH},
             stdin=subprocess.DEVNULL,
@@ -29,6 +29,6 @@ def run(*command: object) -> str:
     except subprocess.TimeoutExpired as exc:
         raise errors.Error(f'{words[0]} did not end in {_TIMEOUT} s.') from exc
     if result.returncode:
-        complaint = ' '.join(result.stderr.split())
-        raise errors.Error(f'{" ".join(words[:3])} failed: {complaint}')
+        stderr = ' '.join(result.stderr.split())
+        raise errors.Error(f'{" ".join(words[:3])} failed: {stderr}')
     return result.stdout

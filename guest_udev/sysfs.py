@@ -1,4 +1,4 @@
-"""The guest's own NICs and disks, as its kernel shows them."""
+"""Reading the guest's NICs and disks from sysfs."""
 
 from __future__ import annotations
 
@@ -20,9 +20,10 @@ _PRODUCTS = ('OpenStack Nova', 'OpenStack Compute')
 class Device:
     type: str
     name: str
-    #: Its folder in sysfs.
+    #: The device's directory in sysfs.
     path: pathlib.Path
-    #: The MAC address or serial. Empty if it has none, None if it cannot say.
+    #: The MAC address or serial. It is empty if the device has none, and None
+    #: if the device's bus does not show it.
     identity: str | None
     bus: str | None = None
     address: str | None = None
@@ -54,20 +55,20 @@ class Sysfs:
         environment = (_read(self._proc / '1/environ') or '').split('\0')
         return any(
             name in (self._dmi('product_name'), self._dmi('chassis_asset_tag'))
-            # Nova tells a container so.
+            # Nova sets this variable in a container, which has no DMI.
             or f'product_name={name}' in environment
             for name in _PRODUCTS
         )
 
     def is_another_server(self, server_id: str | None) -> bool:
-        """Tell whether this machine is known not to be that server."""
+        """Return whether DMI shows that this machine is not that server."""
         if self._dmi('product_name') not in _PRODUCTS or not server_id:
             return False
         try:
             own = uuid.UUID(self._dmi('product_uuid') or '')
         except ValueError:
             return False
-        # Old firmware tables have the first three fields the other way round.
+        # Old SMBIOS versions have the first three fields in big-endian order.
         swapped = uuid.UUID(bytes=own.bytes_le)
         return server_id.lower() not in (str(own), str(swapped))
 
@@ -79,23 +80,25 @@ class Sysfs:
             path = link.resolve()
             if subsystem == 'net':
                 kind, identity = document.NIC, _mac(path)
-                # A bond, a VLAN and a bridge borrow a MAC address.
-                is_own = (path / 'device').exists() or not any(
+                # Skip bonds, VLANs and bridges, which use a NIC's MAC address.
+                is_hardware = (path / 'device').exists() or not any(
                     path.glob('lower_*')
                 )
             else:
                 kind, identity = document.DISK, _serial(path)
-                is_own = not (path / 'partition').exists()
-            if is_own and path.is_dir():
-                yield Device(kind, link.name, path, identity, **_place(path))
+                is_hardware = not (path / 'partition').exists()
+            if is_hardware and path.is_dir():
+                yield Device(
+                    kind, link.name, path, identity, **_location(path)
+                )
 
 
 def partitions(disk: Device) -> dict[pathlib.Path, str]:
-    """Return the number of each of a disk's partitions, by its folder."""
+    """Return the number of each of a disk's partitions, by its directory."""
     return {
-        x.parent: number
-        for x in disk.path.glob('*/partition')
-        if (number := _read(x))
+        attribute.parent: number
+        for attribute in disk.path.glob('*/partition')
+        if (number := _read(attribute))
     }
 
 
@@ -114,7 +117,7 @@ def _serial(path: pathlib.Path) -> str | None:
     return _read(path / 'device/serial') if virtio is None else virtio
 
 
-def _place(path: pathlib.Path) -> dict[str, str | None]:
+def _location(path: pathlib.Path) -> dict[str, str | None]:
     if xen := _ancestor(path, r'(vbd|vif)-[0-9]+'):
         return {'bus': 'xen', 'address': xen.name.partition('-')[2]}
     function = _ancestor(path, _PCI)
@@ -127,10 +130,10 @@ def _place(path: pathlib.Path) -> dict[str, str | None]:
     if scsi is None:
         return {'bus': 'pci', 'address': function.name}
     _, channel, target, lun = scsi.name.split(':')
-    place: dict[str, str | None] = {'controller': function.name}
+    location: dict[str, str | None] = {'controller': function.name}
     ata = _ancestor(path, r'ata[0-9]+')
     if ata is None:
-        return {**place, 'bus': 'scsi', 'unit': f'{channel}:{target}:{lun}'}
+        return {**location, 'bus': 'scsi', 'unit': f'{channel}:{target}:{lun}'}
     number = _read(ata / 'ata_port' / ata.name / 'port_no')
     if number is None:
         return {}
@@ -138,19 +141,20 @@ def _place(path: pathlib.Path) -> dict[str, str | None]:
     port = str(int(number) - 1)
     if (_read(function / 'class') or '').startswith(_IDE_CLASS):
         unit = f'{port}:{target}'
-        return {**place, 'bus': 'ide', 'unit': unit, 'address': unit}
-    return {**place, 'bus': 'sata', 'unit': port}
+        return {**location, 'bus': 'ide', 'unit': unit, 'address': unit}
+    return {**location, 'bus': 'sata', 'unit': port}
 
 
 def _ancestor(path: pathlib.Path, pattern: str) -> pathlib.Path | None:
-    """Return the nearest folder above a device that has such a name."""
-    return next(
-        (x for x in path.parents if re.fullmatch(pattern, x.name)), None
-    )
+    """Return the nearest parent directory whose name matches a pattern."""
+    for parent in path.parents:
+        if re.fullmatch(pattern, parent.name):
+            return parent
+    return None
 
 
 def _read(path: pathlib.Path, skip: int = 0) -> str | None:
-    """Return an attribute. Any can be missing, as a device can go."""
+    """Return a sysfs attribute, or None if it or its device is gone."""
     try:
         return path.read_bytes()[skip:].decode(errors='replace').strip('\0 \n')
     except OSError:

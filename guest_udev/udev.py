@@ -1,4 +1,4 @@
-"""Bringing udev's database, and the NICs' names, in line with the tags."""
+"""Updating udev's database and the NICs' alternative names from the tags."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ LINKS = 'OUTFITTER_LINKS'
 
 
 def link(tag: str, partition: str | None = None) -> str:
-    """Return the link of a disk or a partition, from ``/dev``."""
+    """Return the link of a disk or a partition, relative to ``/dev``."""
     suffix = f'-part{partition}' if partition else ''
     return f'disk/by-tag/{names.link(tag)}{suffix}'
 
@@ -27,7 +27,7 @@ def link(tag: str, partition: str | None = None) -> str:
 def properties(
     matches: Iterable[matching.Match],
 ) -> dict[pathlib.Path, dict[str, str]]:
-    """Return the properties of each tagged device, by its folder in sysfs."""
+    """Return the properties of each tagged device, by its path in sysfs."""
     result: dict[pathlib.Path, dict[str, str]] = collections.defaultdict(dict)
 
     def add(path: pathlib.Path, key: str, word: str) -> None:
@@ -52,7 +52,7 @@ def apply(matches: list[matching.Match]) -> None:
         if wanted.get(path) != present.get(path) and path.exists()
     )
     if stale:
-        # The rule then asks this tool for each one's properties.
+        # For each device, the udev rule then runs "outfitter-udev properties".
         programs.run(
             'udevadm', 'trigger', '--action=change', '--settle', *stale
         )
@@ -63,16 +63,16 @@ def _database() -> dict[pathlib.Path, dict[str, str]]:
     result = {}
     for record in programs.run('udevadm', 'info', '--export-db').split('\n\n'):
         values = dict(re.findall(r'^E: (\w+)=(.*)$', record, re.MULTILINE))
-        if ours := {x: values[x] for x in (TAG, LINKS) if x in values}:
+        if ours := {key: values[key] for key in (TAG, LINKS) if key in values}:
             result[pathlib.Path('/sys' + values['DEVPATH'])] = ours
     return result
 
 
 def _name_nics(matches: Iterable[matching.Match]) -> None:
     wanted = {
-        (x.device.name, names.alternative(x.tag))
-        for x in matches
-        if x.device and x.type == document.NIC
+        (match.device.name, names.alternative(match.tag))
+        for match in matches
+        if match.device and match.type == document.NIC
     }
     present = {
         (nic['ifname'], name)
@@ -80,7 +80,7 @@ def _name_nics(matches: Iterable[matching.Match]) -> None:
         for name in nic.get('altnames', ())
         if name.startswith(names.NIC_PREFIX)
     }
-    # A name has to leave one NIC before another can take it.
+    # Delete first, because a name may be moving from one NIC to another.
     for verb, changes in (
         ('del', present - wanted),
         ('add', wanted - present),

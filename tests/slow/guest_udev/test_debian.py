@@ -3,62 +3,16 @@
 import json
 import shlex
 
-from cloud_sandbox import image
-from cloud_sandbox import state
-from cloud_sandbox.lab import debian
 from guest_udev import names
 from tests import documents
-from tests import helpers
-from tests.system.nova_plugin import base
+from tests.slow import debian_guest
 
-BY_TAG = '/dev/disk/by-tag'
-MOUNTS = f"""\
-mounts:
-  - [{BY_TAG}/scratch, /srv, auto, defaults]
-"""
+BY_TAG = debian_guest.BY_TAG
+RESET = 'echo b >/proc/sysrq-trigger'
 ODD = '.. a\n"$(reboot)\'数据'
 
 
-class DebianTest(base.GuestTestCase):
-    PATIENCE = 900
-
-    def start(self, **options):
-        files = state.INSIDE.cache / debian.FOLDER
-        ids = {
-            f'{part}_id': self.new_image((files / part).read_bytes(), kind).id
-            for part, kind in ((image.KERNEL, 'aki'), (image.RAMDISK, 'ari'))
-        }
-        self.volume = self.new_volume(5)
-        self.boot(
-            self.new_image(
-                (files / debian.DISK).read_bytes(),
-                'ami',
-                hw_machine_type='q35',
-                # Debian's cloud kernel has no driver for SATA.
-                hw_cdrom_bus='scsi',
-                hw_scsi_model='virtio-scsi',
-                os_command_line=debian.COMMAND_LINE,
-                **ids,
-            ),
-            self.new_flavor(ram=768, ephemeral=5),
-            [base.blank_disk(2), base.blank_disk(3, tag='scratch')],
-            helpers.run('openstack', 'server', 'device', 'cloud-config')
-            + MOUNTS,
-            **options,
-        )
-        self.shell('cloud-init status --wait')
-
-    def untagged_disk(self):
-        return next(
-            x for x in self.devices() if x.source == 'ephemeral' and not x.tag
-        )
-
-    def size_in_gib(self, device):
-        return int(self.shell(f'blockdev --getsize64 {device}')) / 2**30
-
-    def assert_scratch_is_mounted(self):
-        self.assertEqual(3, self.size_in_gib('$(findmnt -no SOURCE /srv)'))
-
+class DebianTest(debian_guest.DebianTestCase):
     def assert_nic(self, tag, mac):
         name = shlex.quote(names.alternative(tag))
         (nic,) = json.loads(self.shell(f'ip -json link show dev {name}'))
@@ -152,3 +106,45 @@ class DebianTest(base.GuestTestCase):
         self.assertIn(
             'From the config drive', self.shell('outfitter-udev list')
         )
+
+    def await_the_last_refresh(self):
+        self.await_shell('! systemctl -q is-active outfitter-udev')
+
+    def swap_tags(self):
+        disks = {device.tag: device for device in self.devices()}
+        disks['scratch'].set_tag(self.nova, None)
+        disks['spare'].set_tag(self.nova, 'scratch')
+        disks['scratch'].set_tag(self.nova, 'spare')
+
+    def test_reboot_mounts_the_disk_that_has_the_tag_before_the_network(self):
+        self.start(second_tag='spare')
+        self.await_the_last_refresh()
+        self.swap_tags()
+
+        for command in ('systemctl reboot', RESET):
+            self.reboot_from_inside(command)
+            self.assert_scratch_is_mounted(size=2)
+            self.assert_mounted_before_the_network()
+
+    def test_tag_that_moved_unseen_waits_for_the_metadata_service(self):
+        self.start(second_tag='spare')
+        self.shell(
+            "sed -i '/by-tag/s/defaults/nofail,x-systemd.device-timeout=0/' "
+            '/etc/fstab; sync'
+        )
+        self.nova.stop_server(self.server)
+        self.await_server('SHUTOFF')
+        self.swap_tags()
+        self.nova.start_server(self.server)
+        self.await_server('ACTIVE')
+        self.log_in()
+
+        self.await_shell('mountpoint -q /srv')
+        self.assert_scratch_is_mounted(size=2)
+
+        self.await_the_last_refresh()
+        self.swap_tags()
+        self.reboot_from_inside(RESET)
+
+        self.await_shell('mountpoint -q /srv')
+        self.assert_scratch_is_mounted(size=3)

@@ -1,5 +1,6 @@
-"""A made-up sysfs, and documents to resolve against it."""
+"""A simulated sysfs, and documents to resolve against it."""
 
+import contextlib
 import json
 import pathlib
 import tempfile
@@ -33,7 +34,29 @@ def slot(number, bus=0):
     return f'0000:{bus:02x}:{number:02x}.0'
 
 
-class MachineTestCase(unittest.TestCase):
+def write_smbios(root, strings):
+    """Write a table as QEMU lays it out, with these OEM strings."""
+    table = root / 'sys/firmware/dmi/tables/DMI'
+    table.parent.mkdir(parents=True, exist_ok=True)
+    table.write_bytes(
+        # First a structure with zeros in its fields, and one with no strings.
+        b'\x01\x08\x00\x01\x01\x00\x00\x00outfitter:power-on=a serial\0\0'
+        + b'\x10\x06\x00\x10\x00\x00\0\0'
+        + bytes([11, 5, 0, 14, len(strings)])
+        + '\0'.join(strings).encode()
+        + b'\0\0\x7f\x04\x00\x7f\0\0'
+    )
+
+
+class TestCase(unittest.TestCase):
+    def enterContext(self, manager):
+        """Stand in for the method of Python 3.11, as these also run on 3.9."""
+        stack = contextlib.ExitStack()
+        self.addCleanup(stack.close)
+        return stack.enter_context(manager)
+
+
+class MachineTestCase(TestCase):
     def setUp(self):
         folder = self.enterContext(tempfile.TemporaryDirectory())
         self.root = pathlib.Path(folder).resolve()
@@ -64,12 +87,20 @@ class MachineTestCase(unittest.TestCase):
     def add_pci_bus(self):
         self.write('sys/class/pci_bus/0000:01/cpuaffinity', '1')
 
-    def resolve(self, *devices, origin=document.SERVICE, stock=False):
+    def resolve(
+        self,
+        *devices,
+        origin=document.Origin.METADATA_SERVICE,
+        check_schema=True,
+    ):
         """Return the name of each tag's device, or why it has none."""
-        if not stock:
+        if check_schema:
             documents.checked(list(devices))
         found = matching.resolve(
             document.parse(meta_data(*devices), origin),
             sysfs.Sysfs(self.root).machine(),
         )
-        return {x.tag: x.device.name if x.device else x.problem for x in found}
+        return {
+            match.tag: match.device.name if match.device else match.problem
+            for match in found
+        }

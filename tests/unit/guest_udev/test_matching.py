@@ -72,7 +72,7 @@ class IdentityTest(machines.MachineTestCase):
             self.resolve(nic('a'), nic('b', mac=other)),
         )
 
-    def test_repeated_tag_leads_nowhere_even_if_one_device_is_gone(self):
+    def test_repeated_tag_names_no_device_even_if_one_device_is_gone(self):
         self.virtio_disk('vdb', slot(5), VOLUME)
         self.assertEqual(
             {'db': '2 devices have this tag'},
@@ -98,11 +98,13 @@ class AddressTest(machines.MachineTestCase):
         self.virtio_disk('vda', slot(4))
         self.virtio_disk('vdb', slot(5))
 
-    def stock(self, *others, address=5, **options):
+    def from_upstream(self, *others, address=5, **options):
         scratch = disk('scratch', address=slot(address), serial=None)
-        return self.resolve(scratch, *others, stock=True, **options)['scratch']
+        return self.resolve(scratch, *others, check_schema=False, **options)[
+            'scratch'
+        ]
 
-    def ours(self, *without_serial, **options):
+    def from_outfitter(self, *without_serial, **options):
         scratch = disk(
             'scratch',
             address=slot(without_serial[-1]),
@@ -111,41 +113,53 @@ class AddressTest(machines.MachineTestCase):
         )
         return self.resolve(scratch, **options)['scratch']
 
-    def test_stocks_live_address_is_used_on_a_machine_with_one_bus(self):
-        self.assertEqual('vdb', self.stock())
+    def test_upstream_live_address_is_used_on_a_machine_with_one_bus(self):
+        self.assertEqual('vdb', self.from_upstream())
 
-    def test_stocks_address_is_not_used_on_a_machine_with_more(self):
+    def test_upstream_address_is_not_used_on_a_machine_with_more(self):
         self.add_pci_bus()
-        self.assertIn('may have misnumbered', self.stock(address=4))
+        self.assertIn('may have misnumbered', self.from_upstream(address=4))
 
-    def test_stocks_address_is_not_used_from_a_drive_or_an_old_copy(self):
-        for origin in (document.DRIVE, document.EARLIER_BOOT):
-            self.assertIn('out of date', self.stock(origin=origin))
+    def test_upstream_address_is_not_used_from_a_drive_or_an_old_copy(self):
+        for origin in (
+            document.Origin.CONFIG_DRIVE,
+            document.Origin.EARLIER_BOOT,
+        ):
+            self.assertIn('out of date', self.from_upstream(origin=origin))
 
-    def test_stocks_address_is_not_used_if_another_proves_wrong(self):
+    def test_upstream_address_is_not_used_if_another_proves_wrong(self):
         self.virtio_nic('eth0', slot(3))
-        self.assertIn('is wrong', self.stock(nic('web', address=slot(2))))
+        self.assertIn(
+            'is wrong', self.from_upstream(nic('web', address=slot(2)))
+        )
 
-    def test_stocks_address_never_leads_a_local_disks_tag_to_a_volume(self):
+    def test_upstream_address_never_leads_a_local_disks_tag_to_a_volume(self):
         self.virtio_disk('vdc', slot(6), VOLUME)
-        self.assertIn('no such device', self.stock(address=6))
+        self.assertIn('no such device', self.from_upstream(address=6))
 
-    def test_stocks_word_for_no_address_is_none(self):
-        sata = disk('x', bus='none', address='none', serial=None)
-        self.assertIn('no address', self.resolve(sata, stock=True)['x'])
+    def test_upstream_placeholder_none_is_not_an_address(self):
+        sata = disk('db', bus='none', address='none', serial=None)
+        self.assertIn(
+            'no address', self.resolve(sata, check_schema=False)['db']
+        )
 
     def test_trusted_address_is_used_from_any_origin_on_any_machine(self):
         self.add_pci_bus()
         for origin in (
-            document.SERVICE,
-            document.DRIVE,
-            document.EARLIER_BOOT,
+            document.Origin.METADATA_SERVICE,
+            document.Origin.CONFIG_DRIVE,
+            document.Origin.EARLIER_BOOT,
         ):
-            self.assertEqual('vdb', self.ours(4, 5, origin=origin))
+            self.assertEqual('vdb', self.from_outfitter(4, 5, origin=origin))
 
     def test_document_that_was_not_renewed_never_leads_to_the_root_disk(self):
-        for origin in (document.SERVICE, document.DRIVE):
-            self.assertIn('have moved', self.ours(3, 4, origin=origin))
+        for origin in (
+            document.Origin.METADATA_SERVICE,
+            document.Origin.CONFIG_DRIVE,
+        ):
+            self.assertIn(
+                'have moved', self.from_outfitter(3, 4, origin=origin)
+            )
 
     def test_disk_that_a_resize_put_in_anothers_unit_gets_no_tag(self):
         def add(name, lun, **files):
@@ -182,7 +196,7 @@ class AddressTest(machines.MachineTestCase):
         self.assertEqual({'db': 'sda'}, self.resolve(volume))
         self.assertIn(
             'another volume may have taken its place',
-            self.resolve(volume, origin=document.DRIVE)['db'],
+            self.resolve(volume, origin=document.Origin.CONFIG_DRIVE)['db'],
         )
 
 
@@ -208,7 +222,7 @@ class SpecificationTest(machines.MachineTestCase):
                     serial=serial,
                 ),
             ]
-        return self.resolve(*devices, origin=document.DRIVE)
+        return self.resolve(*devices, origin=document.Origin.CONFIG_DRIVE)
 
     def test_xen_guest_prefers_the_paravirtual_disk(self):
         self.add('vif-0/net/eth1', address=SHARED_MAC)
@@ -251,6 +265,6 @@ class SpecificationTest(machines.MachineTestCase):
                         ('squidcache', 'disk-vol-24235252', '/dev/sdb'),
                     )
                 ),
-                origin=document.DRIVE,
+                origin=document.Origin.CONFIG_DRIVE,
             ),
         )

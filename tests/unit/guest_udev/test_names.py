@@ -37,7 +37,9 @@ class NamesTest(unittest.TestCase):
         self.assertLess(len(alternative.encode()), 128)
 
     @hypothesis.given(TAGS, TAGS)
-    def test_tags_that_differ_only_at_the_end_get_their_own_names(self, a, b):
+    def test_tags_that_differ_only_at_the_end_get_their_own_names(
+        self, tag, suffix
+    ):
         for name in (names.link, names.alternative):
-            self.assertNotEqual(name(a), name(a + b))
-            self.assertEqual(a == name(a), name(a) == name(name(a)))
+            self.assertNotEqual(name(tag), name(tag + suffix))
+            self.assertEqual(tag == name(tag), name(tag) == name(name(tag)))

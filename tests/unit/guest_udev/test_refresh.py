@@ -7,8 +7,8 @@ import shutil
 from unittest import mock
 
 from guest_udev import cli
+from guest_udev import config_drive
 from guest_udev import document
-from guest_udev import drive
 from guest_udev import errors
 from guest_udev import refresh
 from tests.unit.guest_udev import machines
@@ -19,7 +19,7 @@ def tagged(tag, server=machines.SERVER):
     return machines.meta_data(entry, server=server)
 
 
-class RefreshTest(machines.MachineTestCase):
+class RefreshTestCase(machines.MachineTestCase):
     def setUp(self):
         super().setUp()
         self.write('sys/class/dmi/id/product_name', 'OpenStack Nova')
@@ -28,32 +28,34 @@ class RefreshTest(machines.MachineTestCase):
         self.drive, self.served, self.links = None, None, None
         self.enterContext(mock.patch.object(cli, 'ROOT', self.root))
         self.enterContext(mock.patch('os.geteuid', return_value=0))
-        self.enterContext(mock.patch.object(drive, 'read', lambda: self.drive))
+        self.enterContext(
+            mock.patch.object(config_drive, 'read', lambda: self.drive)
+        )
         self.enterContext(mock.patch.object(refresh.udev, 'apply', self.apply))
         self.fetch = self.enterContext(
             mock.patch.object(
-                refresh.service, 'fetch', side_effect=self.answer
+                refresh.metadata_service, 'fetch', side_effect=self.answer
             )
         )
 
     def apply(self, matches):
-        self.links = [x.tag for x in matches if x.device]
+        self.links = [match.tag for match in matches if match.device]
 
-    def answer(self, places, in_all):
+    def answer(self, endpoints, time_limit):
         if self.served is None:
             raise errors.Error('The metadata service does not answer.')
-        return document.parse(self.served, document.SERVICE)
+        return document.parse(self.served, document.Origin.METADATA_SERVICE)
 
     def write_drive(self, content):
         self.write('drive/openstack/latest/meta_data.json', content.decode())
-        self.drive = drive.read_folder(self.root / 'drive')
+        self.drive = config_drive.read_folder(self.root / 'drive')
 
     def reboot(self):
         shutil.rmtree(self.root / 'run')
         self.served = self.links = None
 
     def command(self, *words):
-        """Return the exit status, the output and the lines of complaint."""
+        """Return the exit status, the output and the lines of stderr."""
         out, err = io.TextIOWrapper(io.BytesIO()), io.StringIO()
         with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
             status = cli.main(words)
@@ -63,6 +65,8 @@ class RefreshTest(machines.MachineTestCase):
             err.getvalue().splitlines(),
         )
 
+
+class RefreshTest(RefreshTestCase):
     def test_service_outranks_the_drive_and_no_secret_is_stored(self):
         self.write_drive(tagged('old'))
         self.served = tagged('new')
@@ -72,7 +76,7 @@ class RefreshTest(machines.MachineTestCase):
         self.assertEqual(['new'], self.links)
         stored = list(self.root.glob('*/outfitter-udev/document.json'))
         self.assertEqual(2, len(stored))
-        self.assertNotIn('secret', str([x.read_text() for x in stored]))
+        self.assertNotIn('secret', str([path.read_text() for path in stored]))
 
     def test_next_boot_has_the_copy_until_the_drive_is_written_again(self):
         self.write_drive(tagged('oldest'))
@@ -126,15 +130,17 @@ class RefreshTest(machines.MachineTestCase):
         self.command('refresh')
         self.assertEqual(['newest'], self.links)
 
-    def test_stocks_address_waits_until_its_cache_has_outlived_a_reboot(self):
+    def test_upstream_address_waits_until_its_cache_has_outlived_a_reboot(
+        self,
+    ):
         self.virtio_disk('vdc', machines.slot(6))
-        stock = machines.meta_data(
+        from_upstream = machines.meta_data(
             machines.disk('tmp', address=machines.slot(6))
         )
 
         def links_at(uptime):
             self.write('proc/uptime', f'{uptime} 0.5')
-            self.served = stock
+            self.served = from_upstream
             self.command('refresh')
             return self.links
 
@@ -165,13 +171,33 @@ class RefreshTest(machines.MachineTestCase):
             self.assertEqual((1, 1, ['db']), (status, len(lines), self.links))
 
     def test_damaged_copy_is_reported_and_replaced(self):
-        self.write('etc/outfitter-udev/document.json', '{"version": 1')
         self.served = tagged('db')
+        good = {'origin': 'earlier_boot', 'drive': None, 'devices': []}
+        for content in (
+            '{"version": 1',
+            '[]',
+            json.dumps({**good, 'version': '\x1b[2J'}),
+            json.dumps({**good, 'version': 1}),
+            json.dumps({**good, 'version': 2, 'origin': '\x1b[2J'}),
+            json.dumps({**good, 'version': 2, 'later': 'NESTED'}).replace(
+                '"NESTED"', '[' * 900 + ']' * 900
+            ),
+        ):
+            self.write('etc/outfitter-udev/document.json', content)
 
-        status, _, (line,) = self.command('refresh')
+            status, _, (line,) = self.command('refresh')
 
-        self.assertEqual((0, ['db']), (status, self.links))
-        self.assertIn('document.json is unusable', line)
+            self.assertEqual((0, ['db']), (status, self.links))
+            self.assertIn('document.json is unusable', line)
+            self.assertTrue(line.isprintable(), line)
+            self.assertEqual((0, '', []), self.command('refresh'))
+
+    def test_control_characters_of_a_tag_are_escaped_in_messages(self):
+        self.served = machines.meta_data(machines.nic('a\n\x1b[2J'))
+
+        _, _, (line,) = self.command('refresh')
+
+        self.assertIn(r'tag a\x0a\x1b\x5b2J names no device', line)
 
     def test_machine_of_another_kind_contacts_nothing(self):
         self.write('sys/class/dmi/id/product_name', 'Standard PC')
@@ -183,7 +209,7 @@ class RefreshTest(machines.MachineTestCase):
         self.assertIn('not an OpenStack guest', line)
         self.fetch.assert_not_called()
 
-    def test_following_outlasts_stocks_cache_and_then_ends(self):
+    def test_following_outlasts_novas_cache_and_then_ends(self):
         clock = mock.Mock(now=0)
         clock.monotonic = lambda: clock.now
 

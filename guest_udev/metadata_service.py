@@ -1,4 +1,4 @@
-"""Asking the metadata service."""
+"""Fetching the document from the metadata service."""
 
 from __future__ import annotations
 
@@ -19,42 +19,48 @@ _PATH = '/openstack/latest/meta_data.json'
 _TIMEOUT = 10
 
 
-def addresses(nics: Iterable[str]) -> list[tuple[str, int]]:
-    """Return where the service may be. IPv6 has an address on each link."""
+def endpoints(nics: Iterable[str]) -> list[tuple[str, int]]:
+    """Return the hosts and ports to try: IPv4, then IPv6 on each NIC."""
     return [(_IPV4, 80), *((f'{_IPV6}%{name}', 80) for name in nics)]
 
 
 def fetch(
-    places: Iterable[tuple[str, int]],
+    candidates: Iterable[tuple[str, int]],
     timeout: float = _TIMEOUT,
-    in_all: float | None = None,
+    time_limit: float | None = None,
 ) -> document.Document:
-    """Return the document of the first place that has one."""
-    problems = {}
-    end = time.monotonic() + (in_all or math.inf)
-    for host, port in places:
-        if (left := end - time.monotonic()) <= 0:
+    """Return the document of the first endpoint that serves one.
+
+    :param timeout: the seconds allowed for each request.
+    :param time_limit: the seconds allowed for all of the requests together.
+    """
+    problems = []
+    deadline = time.monotonic() + (time_limit or math.inf)
+    for host, port in candidates:
+        if (remaining := deadline - time.monotonic()) <= 0:
             break
         try:
-            content = _get(host, port, min(timeout, left))
+            content = _get(host, port, min(timeout, remaining))
         except (OSError, http.client.HTTPException) as exc:
-            problems[host] = _explain(exc)
+            problems.append(f'{host}: {_explain(exc)}')
         else:
-            return document.parse(content, document.SERVICE)
-    listing = '; '.join(f'{host}: {x}' for host, x in problems.items())
-    raise errors.Error(f'The metadata service does not answer ({listing}).')
+            return document.parse(content, document.Origin.METADATA_SERVICE)
+    raise errors.Error(
+        f'The metadata service does not answer ({"; ".join(problems)}).'
+    )
 
 
 def _get(host: str, port: int, timeout: float) -> bytes:
     # Unlike urllib, this follows no redirection and uses no proxy.
     connection = http.client.HTTPConnection(host, port, timeout=timeout)
-    end = time.monotonic() + timeout
+    deadline = time.monotonic() + timeout
     with contextlib.closing(connection):
         connection.connect()
-        late = threading.Event()
-        # The socket's own limit is for one read, and an answer may trickle.
+        expired = threading.Event()
+        # The socket's timeout is for each read, so it would not end an answer
+        # that arrives a byte at a time.
         timer = threading.Timer(
-            end - time.monotonic(), _cut, (connection.sock, late)
+            deadline - time.monotonic(), _abort, (connection.sock, expired)
         )
         timer.start()
         try:
@@ -65,12 +71,12 @@ def _get(host: str, port: int, timeout: float) -> bytes:
                 return response.read(document.MAX_BYTES + 1)
         finally:
             timer.cancel()
-            if late.is_set():
+            if expired.is_set():
                 raise socket.timeout('timed out')
 
 
-def _cut(connection: socket.socket, late: threading.Event) -> None:
-    late.set()
+def _abort(connection: socket.socket, expired: threading.Event) -> None:
+    expired.set()
     with contextlib.suppress(OSError):
         connection.shutdown(socket.SHUT_RDWR)
 
@@ -78,5 +84,5 @@ def _cut(connection: socket.socket, late: threading.Event) -> None:
 def _explain(exc: Exception) -> str:
     if isinstance(exc, OSError):
         return exc.strerror or str(exc)
-    # Its text may be whatever the other end sent.
+    # The exception's message can quote whatever the server sent.
     return f'bad HTTP ({type(exc).__name__})'

@@ -1,4 +1,4 @@
-"""Reading the config drive."""
+"""Reading the document from the config drive."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from guest_udev import errors
 from guest_udev import programs
 
 _FILE = 'openstack/latest/meta_data.json'
-# udev's links. A vfat label may be in capitals.
+# udev links the drive by its label, which may be in upper case on vfat.
 _LINKS = ('/dev/disk/by-label/config-2', '/dev/disk/by-label/CONFIG-2')
 
 
@@ -23,7 +23,7 @@ class Drive(NamedTuple):
 
 
 def read() -> Drive | None:
-    """Return what the drive has, or None if there is no drive."""
+    """Mount the drive and read it. Return None if there is no drive."""
     device = next(filter(os.path.exists, _LINKS), None)
     if device is None:
         return None
@@ -45,10 +45,10 @@ def read_folder(folder: str) -> Drive:
     try:
         with open(os.path.join(folder, _FILE), 'rb') as file:
             content = file.read(document.MAX_BYTES + 1)
-            written = os.fstat(file.fileno()).st_mtime
+            modified_at = os.fstat(file.fileno()).st_mtime
     except OSError as exc:
         raise errors.Error(
-            f'Cannot read {_FILE} on {document.DRIVE}: {exc.strerror}.'
+            f'Cannot read {_FILE} on the config drive: {exc.strerror}.'
         ) from exc
-    digest = hashlib.sha256(content + str(written).encode()).hexdigest()
-    return Drive(document.parse(content, document.DRIVE), digest)
+    digest = hashlib.sha256(content + str(modified_at).encode()).hexdigest()
+    return Drive(document.parse(content, document.Origin.CONFIG_DRIVE), digest)
