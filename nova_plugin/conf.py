@@ -22,7 +22,7 @@ OPTIONS: list[cfg.Opt] = [
             (
                 'permissive',
                 'Refuse bad values, and unknown keys in the namespaces that '
-                'Nova knows. Warn of other unknown keys.',
+                'Nova defines. Warn of other unknown keys.',
             ),
             ('strict', 'Refuse bad values and unknown keys.'),
         ],
@@ -35,8 +35,9 @@ OPTIONS: list[cfg.Opt] = [
         'extra_spec_prefixes',
         default=[],
         help=(
-            "How the site's own extra specs start, such as catalog: or "
-            'quota:separate. These pass unchecked, unless Nova defines them.'
+            "The prefixes of the site's own extra specs, such as catalog: or "
+            'quota:separate. A key that starts with one is not validated, '
+            'unless Nova defines it.'
         ),
     ),
     cfg.StrOpt(
@@ -50,10 +51,12 @@ OPTIONS: list[cfg.Opt] = [
     ),
     cfg.BoolOpt(
         'quarantine_new_devices',
-        default=False,
+        default=True,
         help=(
-            'Quarantine every one-time-use device that the ledger sees for '
-            'the first time, rather than take it to be clean.'
+            'Quarantine a one-time-use device that the host has never seen, '
+            'or that was removed and has come back. With false, such a '
+            'device is treated as clean, so a server can get data that '
+            'another server left on it.'
         ),
     ),
     cfg.FloatOpt(
@@ -61,17 +64,17 @@ OPTIONS: list[cfg.Opt] = [
         default=2,
         min=0.1,
         help=(
-            'The seconds between two looks at the ledger, by the compute '
-            'service and by the cleaner.'
+            'How often, in seconds, the compute service and the cleaner '
+            'check the ledger for changes.'
         ),
     ),
     cfg.ListOpt(
         'cleaning_profiles',
         default=[],
         help=(
-            'The names of the ways to clean a device. Each has a section '
-            '[outfitter_cleaning_<name>]. A device gets the first that names '
-            'its address or, failing that, its resource class.'
+            'The names of the cleaning profiles. Each has a section '
+            '[outfitter_cleaning_<name>]. A profile matches a device by its '
+            'address or its resource class, and only one may match it.'
         ),
     ),
     cfg.IntOpt(

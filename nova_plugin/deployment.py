@@ -1,4 +1,4 @@
-"""Which of Nova's services this host has, and which of them have Outfitter."""
+"""Which of Nova's services this host has, and which of them use Outfitter."""
 
 import configparser
 import dataclasses
@@ -9,15 +9,16 @@ from typing import Any
 from oslo_config import cfg
 
 from nova_plugin import conf
-from outfitter.status import host as hosts
+from outfitter.status.host import Host
+from outfitter.status.host import Settings
 
 COMMAND = 'outfitter-nova-compute'
 DRIVER = 'outfitter.LibvirtDriver'
-STOCK_COMMAND = 'nova-compute'
+NOVA_COMMAND = 'nova-compute'
 
 _CLEANER = 'outfitter-device-cleaner'
 # Devstack's name for the compute service's file.
-_USUAL_FILE = '/etc/nova/nova-cpu.conf'
+_DEVSTACK_COMPUTE_FILE = '/etc/nova/nova-cpu.conf'
 _DEVICE_SPEC = cfg.MultiStrOpt(
     'device_spec',
     default=[],
@@ -28,61 +29,62 @@ _DEVICE_SPEC = cfg.MultiStrOpt(
 )
 
 
-def option(settings: hosts.Settings, name: str) -> Any:
+def option(settings: Settings, name: str) -> Any:
     """Return the value of an option in ``[outfitter]``."""
-    (found,) = (x for x in conf.OPTIONS if x.name == name)
+    (found,) = (opt for opt in conf.OPTIONS if opt.name == name)
     return settings.get(conf.GROUP.name, found)
 
 
 @dataclasses.dataclass(frozen=True)
 class Api:
-    settings: hosts.Settings
+    settings: Settings
+    #: Whether the paste file has Outfitter's compute API application.
     has_compute: bool
+    #: Whether the paste file has Outfitter's metadata application.
     has_metadata: bool
-    #: Packages put the paste file on compute hosts too, but not a database.
-    is_here: bool
+    #: Whether this host runs Nova's API. Packages install the paste file on
+    #: compute hosts too, so the sign is a connection to the API database.
+    is_on_host: bool
 
     @classmethod
-    def of(cls, host: hosts.Host) -> 'Api':
+    def of(cls, host: Host) -> 'Api':
         settings = host.settings('nova', 'nova-api')
-        name = cfg.StrOpt('api_paste_config', default='api-paste.ini')
+        paste_option = cfg.StrOpt('api_paste_config', default='api-paste.ini')
         paste = configparser.RawConfigParser()
         database = settings.get('api_database', cfg.StrOpt('connection'))
-        file = settings.get('wsgi', name)
+        file = settings.get('wsgi', paste_option)
         path = settings.find_file(file)
         if (
             path
             and host.arguments
-            and not (database or settings.is_beside(path))
+            and not (database or settings.shares_folder_with(path))
         ):
-            path = None  # The files that were named are another service's.
+            path = None  # The operator named another service's files.
         if path:
             paste.read_string(pathlib.Path(path).read_text(), path)
-        elif database and file != name.default:
+        elif database and file != paste_option.default:
             raise ValueError(f'[wsgi] api_paste_config names no file: {file}')
-        compute = _uses(paste, 'osapi_compute_app_v21', 'compute')
-        metadata = _uses(paste, 'metaapp', 'metadata')
-        is_here = compute or metadata or bool(path and database)
-        return cls(settings, compute, metadata, is_here)
+        compute = _uses_our_app(paste, 'osapi_compute_app_v21', 'compute')
+        metadata = _uses_our_app(paste, 'metaapp', 'metadata')
+        is_on_host = compute or metadata or bool(path and database)
+        return cls(settings, compute, metadata, is_on_host)
 
 
-def _uses(
-    paste: configparser.RawConfigParser, section: str, ours: str
+def _uses_our_app(
+    paste: configparser.RawConfigParser, section: str, app: str
 ) -> bool:
     use = paste.get(f'app:{section}', 'use', fallback='')
-    if use.lower().startswith('egg:outfitter') and not use.endswith(
-        f'#{ours}'
-    ):
+    if use.lower().startswith('egg:outfitter') and not use.endswith(f'#{app}'):
         raise ValueError(
-            f'[app:{section}] has {use}. It takes egg:outfitter#{ours}.'
+            f'[app:{section}] has {use}. Change it to egg:outfitter#{app}.'
         )
-    return use.lower() == f'egg:outfitter#{ours}'
+    return use.lower() == f'egg:outfitter#{app}'
 
 
 @dataclasses.dataclass(frozen=True)
 class Compute:
-    settings: hosts.Settings
-    #: What it runs as, or None if it is not running.
+    settings: Settings
+    #: The command that the service runs as, or None if it is not running.
     command: str | None
 
     @property
@@ -90,8 +92,8 @@ class Compute:
         return self._driver() == DRIVER
 
     @property
-    def has_stock_driver(self) -> bool:
-        """Whether it has Nova's libvirt driver, by any of its names."""
+    def has_novas_driver(self) -> bool:
+        """Whether the driver is Nova's libvirt one, by any of its names."""
         return self._driver().startswith('libvirt.')
 
     def _driver(self) -> str:
@@ -106,28 +108,34 @@ class Compute:
         for text in self.settings.get('pci', _DEVICE_SPEC):
             try:
                 value = json.loads(text)
-            except ValueError:
+            except (RecursionError, ValueError):
                 value = None
             specs = value if isinstance(value, list) else [value]
-            if not all(isinstance(x, dict) for x in specs):
+            if not all(isinstance(spec, dict) for spec in specs):
                 raise ValueError(
-                    f'[pci] device_spec is not a JSON object: {text}'
+                    f'[pci] device_spec is not a JSON object: {text:.200}'
                 )
             found += specs
         return found
 
 
-def computes(host: hosts.Host) -> list[Compute]:
-    """Return the services that run, or else the one that is configured."""
-    configured = host.settings('nova', STOCK_COMMAND, _USUAL_FILE)
+def computes(host: Host) -> list[Compute]:
+    """Return the running compute services, or else the configured one."""
+    configured = host.settings('nova', NOVA_COMMAND, _DEVSTACK_COMPUTE_FILE)
     running = [
-        Compute(hosts.Settings('nova', STOCK_COMMAND, x.arguments), x.command)
-        for x in host.running(COMMAND, STOCK_COMMAND)
+        Compute(
+            Settings('nova', NOVA_COMMAND, process.arguments), process.command
+        )
+        for process in host.running(COMMAND, NOVA_COMMAND)
     ]
     if host.arguments:
-        running = [x for x in running if x.settings.files == configured.files]
+        running = [
+            compute
+            for compute in running
+            if compute.settings.files == configured.files
+        ]
     return running or [Compute(configured, None)]
 
 
-def has_cleaner(host: hosts.Host) -> bool:
+def has_cleaner(host: Host) -> bool:
     return any(host.running(_CLEANER))

@@ -1,4 +1,4 @@
-"""The console scripts, which import Nova only if it is one that we know."""
+"""The console scripts, which check Nova's version before they import it."""
 
 from nova_plugin import upstream
 

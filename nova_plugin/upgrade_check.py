@@ -1,4 +1,4 @@
-"""What ``outfitter-status`` says of Nova's three features."""
+"""The ``outfitter-status`` checks of Nova's three features."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -8,8 +8,8 @@ from oslo_utils import strutils
 
 from nova_plugin import deployment
 from nova_plugin import upstream
-from nova_plugin.one_time_use import spelling
-from outfitter.status import host as hosts
+from nova_plugin.one_time_use.tracker import spelling
+from outfitter.status.host import Host
 from outfitter.status.verdict import Verdict
 
 _ENABLE_API = (
@@ -20,47 +20,57 @@ _ENABLE_METADATA = (
     'In api-paste.ini, give [app:metaapp] "use = egg:outfitter#metadata".'
 )
 _RUN_COMMAND = (
-    f'Run {deployment.COMMAND} in place of {deployment.STOCK_COMMAND}.'
+    f'Run {deployment.COMMAND} in place of {deployment.NOVA_COMMAND}.'
 )
 _SET_DRIVER = f'Set compute_driver = {deployment.DRIVER}.'
 _IN_PLACEMENT = cfg.BoolOpt('pci_in_placement', default=False)
 
 
-def device_tags(host: hosts.Host) -> Verdict:
+def device_tags(host: Host) -> Verdict:
     api = deployment.Api.of(host)
     computes = deployment.computes(host)
-    ours = [x for x in computes if x.has_our_driver]
-    stock = [x for x in computes if x.has_stock_driver]
+    with_our_driver = [
+        compute for compute in computes if compute.has_our_driver
+    ]
+    with_novas_driver = [
+        compute for compute in computes if compute.has_novas_driver
+    ]
     verdict = Verdict(
         upstream.COMPUTE,
         api.has_metadata
-        or bool(ours)
-        or any(x.command == deployment.COMMAND for x in stock),
+        or bool(with_our_driver)
+        or any(
+            compute.command == deployment.COMMAND
+            for compute in with_novas_driver
+        ),
     )
     if not verdict.is_wanted:
         if api.has_compute:
-            verdict.notes.append('But the API refuses duplicate tags.')
+            verdict.notes.append('The API still refuses duplicate tags.')
         return verdict
-    if any(x.command == deployment.STOCK_COMMAND for x in ours):
+    if any(
+        compute.command == deployment.NOVA_COMMAND
+        for compute in with_our_driver
+    ):
         verdict.failures.append(_RUN_COMMAND)
-    for compute in stock:
-        # A controller often has the settings of a compute service, and none.
-        if compute.command or not api.is_here:
+    for compute in with_novas_driver:
+        # A controller often has compute settings but runs no compute service.
+        if compute.command or not api.is_on_host:
             verdict.warnings.append(_SET_DRIVER)
-        if compute.command == deployment.STOCK_COMMAND:
+        if compute.command == deployment.NOVA_COMMAND:
             verdict.warnings.append(_RUN_COMMAND)
-    if api.is_here and not api.has_compute:
+    if api.is_on_host and not api.has_compute:
         verdict.warnings.append(_ENABLE_API)
-    if api.is_here and not api.has_metadata:
+    if api.is_on_host and not api.has_metadata:
         verdict.warnings.append(_ENABLE_METADATA)
     return verdict
 
 
-def extra_spec_validation(host: hosts.Host) -> Verdict:
+def extra_spec_validation(host: Host) -> Verdict:
     api = deployment.Api.of(host)
     mode = deployment.option(api.settings, 'default_validation')
     verdict = Verdict(
-        upstream.API, api.has_compute or (api.is_here and mode != 'stock')
+        upstream.API, api.has_compute or (api.is_on_host and mode != 'stock')
     )
     if verdict.is_wanted and not api.has_compute:
         verdict.warnings.append(_ENABLE_API)
@@ -72,19 +82,22 @@ def extra_spec_validation(host: hosts.Host) -> Verdict:
     return verdict
 
 
-def one_time_use(host: hosts.Host) -> Verdict:
+def one_time_use(host: Host) -> Verdict:
     api = deployment.Api.of(host)
     verdict = Verdict(upstream.COMPUTE, is_wanted=False)
     for compute in deployment.computes(host):
         specs = compute.device_specs()
-        verdict.failures += _slips(specs)
-        if any(strutils.bool_from_string(x.get(spelling.FLAG)) for x in specs):
+        verdict.failures += _flag_typos(specs)
+        if any(
+            strutils.bool_from_string(spec.get(spelling.FLAG))
+            for spec in specs
+        ):
             verdict.is_wanted = True
             verdict.failures += _unprotected(compute)
             _check_scheduling(compute, verdict)
             _check_cleaning(host, compute, verdict)
     verdict.is_wanted |= bool(verdict.failures)
-    if verdict.is_wanted and api.is_here and not api.has_compute:
+    if verdict.is_wanted and api.is_on_host and not api.has_compute:
         verdict.warnings.append(_ENABLE_API)
     if (
         api.has_compute
@@ -98,26 +111,28 @@ def one_time_use(host: hosts.Host) -> Verdict:
     return verdict
 
 
-def _slips(specs: Iterable[Mapping[str, Any]]) -> Iterator[str]:
+def _flag_typos(specs: Iterable[Mapping[str, Any]]) -> Iterator[str]:
     flag = spelling.FLAG
     for spec in specs:
         for key in filter(spelling.is_near_miss, spec):
-            yield f'In [pci] device_spec, write {flag} for {key}.'
+            yield f'In [pci] device_spec, write {flag} in place of {key!r}.'
         if not strutils.is_valid_boolstr(spec.get(flag, False)):
             yield f'In [pci] device_spec, make {flag} true or false.'
 
 
 def _unprotected(compute: deployment.Compute) -> Iterator[str]:
-    is_plain = compute.command == deployment.STOCK_COMMAND
-    if is_plain or (compute.has_stock_driver and not compute.command):
+    runs_without_outfitter = compute.command == deployment.NOVA_COMMAND
+    if runs_without_outfitter or (
+        compute.has_novas_driver and not compute.command
+    ):
         yield (
             f'Plain nova-compute can reissue a dirty device that is flagged '
             f'{spelling.FLAG}. {_RUN_COMMAND}'
         )
-    if compute.has_stock_driver:
+    if compute.has_novas_driver:
         yield _SET_DRIVER
-    reports = cfg.BoolOpt('report_in_placement', default=False)
-    if not compute.settings.get('pci', reports):
+    report_option = cfg.BoolOpt('report_in_placement', default=False)
+    if not compute.settings.get('pci', report_option):
         yield 'Set [pci] report_in_placement = true.'
 
 
@@ -126,10 +141,10 @@ def _check_scheduling(compute: deployment.Compute, verdict: Verdict) -> None:
         verdict.warnings.append(
             'Set [filter_scheduler] pci_in_placement = true in the API, the '
             'conductor and the scheduler, which otherwise counts dirty '
-            'devices as free. Set it here too, to end this warning.'
+            'devices as free. Set it here too, to clear this warning.'
         )
     if not (
-        compute.command or compute.has_our_driver or compute.has_stock_driver
+        compute.command or compute.has_our_driver or compute.has_novas_driver
     ):
         verdict.notes.append(
             f'The service is not running. Start it as {deployment.COMMAND}.'
@@ -137,15 +152,16 @@ def _check_scheduling(compute: deployment.Compute, verdict: Verdict) -> None:
 
 
 def _check_cleaning(
-    host: hosts.Host, compute: deployment.Compute, verdict: Verdict
+    host: Host, compute: deployment.Compute, verdict: Verdict
 ) -> None:
     profiles = deployment.option(compute.settings, 'cleaning_profiles')
-    for section in (f'outfitter_cleaning_{x}' for x in profiles):
+    for section in (f'outfitter_cleaning_{name}' for name in profiles):
         if not compute.settings.get(section, cfg.ListOpt('cleaners')):
             verdict.failures.append(f'Set [{section}] cleaners.')
     if not profiles:
         verdict.notes.append(
-            'With no [outfitter] cleaning_profiles, you clean each device.'
+            '[outfitter] cleaning_profiles is empty, so you must clean each '
+            'device yourself.'
         )
     elif compute.command == deployment.COMMAND and not deployment.has_cleaner(
         host

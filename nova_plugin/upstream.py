@@ -23,6 +23,7 @@ API = upstream.Contract(
         ),
         f'{_API}.flavors_extraspecs:FlavorExtraSpecsController'
         '._check_extra_specs_value': 'self req specs',
+        'nova.api.openstack.wsgi:Resource.get_body': 'self request',
         'nova.api.validation.extra_specs.validators:NAMESPACES': None,
         'nova.api.validation.extra_specs.validators:VALIDATORS': None,
         'nova.compute.api:API._check_and_transform_bdm': (
@@ -37,7 +38,9 @@ API = upstream.Contract(
             'supports_multiattach delete_on_termination needs_device_returned'
         ),
         'nova.api.wsgi:Router.__init__': 'self mapper',
+        'nova.api.wsgi:Router()._router': None,
         'nova.policy:_ENFORCER': None,
+        'stevedore.extension:ExtensionManager._load_one_plugin': None,
     },
 )
 
@@ -71,6 +74,7 @@ COMPUTE = upstream.Contract(
             'self context instance network_id port_id requested_ip tag'
         ),
         f'{_MANAGER}._attach_volume': 'self context instance bdm',
+        f'{_MANAGER}._delete_dangling_bdms': 'self context instance bdms',
         f'{_MANAGER}._detach_interface': 'self context instance port_id',
         f'{_MANAGER}._detach_volume': (
             'self context bdm instance destroy_bdm attachment_id'
@@ -89,7 +93,10 @@ COMPUTE = upstream.Contract(
         f'{_MANAGER}._reboot_instance': (
             'self context instance block_device_info reboot_type'
         ),
+        f'{_DRIVER}()._host': None,
+        'nova.virt.libvirt.host:Host()._event_handler': None,
         f'{_DRIVER}._build_device_metadata': 'self context instance',
+        f'{_DRIVER}._clean_shutdown': 'self instance timeout retry_interval',
         f'{_DRIVER}._create_configdrive': (
             'self context instance injection_info rescue'
         ),
@@ -97,6 +104,11 @@ COMPUTE = upstream.Contract(
             'self context xml instance power_on pause post_xml_callback'
         ),
         f'{_DRIVER}._get_disk_config_image_type': '',
+        f'{_DRIVER}._get_pci_passthrough_devices': 'self',
+        f'{_DRIVER}._handle_conn_event': 'self enabled reason',
+        'nova.virt.libvirt.host:LibvirtEventHandler._queue_event': (
+            'self event'
+        ),
         f'{_DRIVER}._get_guest_storage_config': (
             'self context instance image_meta disk_info rescue '
             'block_device_info flavor os_type'
@@ -126,6 +138,11 @@ COMPUTE = upstream.Contract(
         ),
         'nova.pci.stats:PciDeviceStats._filter_pools': (
             'self pools request numa_cells rp_uuids'
+        ),
+        # These two are reached through the driver's private _host.
+        'nova.virt.libvirt.host:Host.list_guests': 'self only_running',
+        'nova.virt.libvirt.guest:Guest.get_xml_desc': (
+            'self dump_inactive dump_sensitive dump_migratable'
         ),
         'nova.pci.manager:PciDevTracker._free_device': 'self dev instance',
         'nova.pci.manager:PciDevTracker.claim_instance': (

@@ -5,21 +5,23 @@ from typing import Any
 
 from nova import exception
 from nova.api import validation
-from nova.api.openstack import common
 from nova.api.openstack import wsgi
 from nova.api.validation import parameter_types
 from nova.compute import api
 from nova.compute import vm_states
-import webob.exc
+import oslo_messaging
 
+from nova_plugin import rpcapi
+from nova_plugin.api import device_tags
 from nova_plugin.api import policies
 from nova_plugin.api import versions
-from nova_plugin.compute import rpc
-from nova_plugin.device_tags import characters
 from nova_plugin.device_tags import devices
 from nova_plugin.device_tags import inventory
-from nova_plugin.device_tags import records
-from nova_plugin.device_tags import stored
+from nova_plugin.device_tags import listing
+from nova_plugin.device_tags import refusals
+from nova_plugin.device_tags import rendering
+from nova_plugin.device_tags import tag_rules
+from outfitter import errors
 from outfitter import microversion
 
 _SINCE = microversion.Version(1, 1)
@@ -40,10 +42,24 @@ _UPDATE = {
 }
 
 
+# The codes of errors that come without one: Nova's own, and those of a host of
+# an earlier release. The first class that matches decides.
+_CODES = (
+    (exception.InstanceIsLocked, errors.Code.SERVER_LOCKED),
+    (exception.InstanceInvalidState, errors.Code.SERVER_INVALID_STATE),
+    (exception.InstanceNotFound, errors.Code.SERVER_NOT_FOUND),
+    (exception.DeviceNotFound, errors.Code.SERVER_DEVICE_NOT_FOUND),
+    (exception.ValidationError, errors.Code.TAG_DUPLICATE),
+    (rpcapi.HostUnsupported, errors.Code.HOST_UNSUPPORTED),
+    (exception.NotFound, errors.Code.RESOURCE_NOT_FOUND),
+    (exception.Invalid, errors.Code.REQUEST_CONFLICT),
+)
+
+
 class ComputeAPI(api.API):
     def __init__(self) -> None:
         super().__init__()
-        self._hosts = rpc.Client()
+        self._outfitter_rpcapi = rpcapi.Client()
 
     @api.check_instance_lock
     @api.check_instance_state(
@@ -58,7 +74,9 @@ class ComputeAPI(api.API):
     def set_device_tag(
         self, context: Any, instance: Any, device_id: str, tag: str | None
     ) -> None:
-        self._hosts.set_device_tag(context, instance, device_id, tag)
+        self._outfitter_rpcapi.set_device_tag(
+            context, instance, device_id, tag
+        )
 
 
 class DevicesController(wsgi.Controller):
@@ -67,102 +85,94 @@ class DevicesController(wsgi.Controller):
         self.compute_api = ComputeAPI()
 
     @wsgi.expected_errors(404)
+    @device_tags.answers_refusals
     def index(self, req: wsgi.Request, server_id: str) -> dict[str, Any]:
-        context, instance = self._open(req, server_id, policies.LIST_DEVICES)
-        return {'devices': [_view(x) for x in _devices(context, instance)]}
+        context, instance = self._authorize(
+            req, server_id, policies.LIST_DEVICES
+        )
+        attached = listing.all_devices(context, instance)
+        return {'devices': [rendering.for_api(device) for device in attached]}
 
     @wsgi.expected_errors(404)
+    @device_tags.answers_refusals
     def show(
         self, req: wsgi.Request, server_id: str, id: str
     ) -> dict[str, Any]:
-        context, instance = self._open(req, server_id, policies.SHOW_DEVICE)
-        return {'device': _view(_device(context, instance, id))}
+        context, instance = self._authorize(
+            req, server_id, policies.SHOW_DEVICE
+        )
+        return {'device': rendering.for_api(_find(context, instance, id))}
 
     @wsgi.expected_errors((400, 404, 409))
+    @device_tags.answers_refusals
     @validation.schema(_UPDATE)
     def update(
         self, req: wsgi.Request, server_id: str, id: str, body: dict[str, Any]
     ) -> dict[str, Any]:
-        context, instance = self._open(req, server_id, policies.UPDATE_DEVICE)
+        context, instance = self._authorize(
+            req, server_id, policies.UPDATE_DEVICE
+        )
         tag = body['device']['tag']
-        characters.check([tag])
-        device = _device(context, instance, id)
-        if inventory.is_unrecorded(id):
-            raise webob.exc.HTTPConflict(
-                explanation=f'Nova keeps no record of {id} to put a tag in.'
+        tag_rules.check_characters([tag])
+        device = _find(context, instance, id)
+        if inventory.has_no_row(id):
+            raise refusals.refusal(
+                errors.Code.SERVER_DEVICE_UNTAGGABLE,
+                f'Disk {id} cannot be tagged, because Nova has no block '
+                f'device mapping for it.',
             )
         try:
             self.compute_api.set_device_tag(context, instance, id, tag)
-        except exception.ValidationError:
-            raise
-        except exception.InstanceIsLocked as exc:
-            raise webob.exc.HTTPConflict(
-                explanation=exc.format_message()
-            ) from None
-        except exception.InstanceInvalidState as exc:
-            common.raise_http_conflict_for_instance_invalid_state(
-                exc, 'set_device_tag', server_id
-            )
         except exception.ServiceUnavailable:
-            raise webob.exc.HTTPConflict(
-                explanation="The server's host is down. Try again later."
+            raise refusals.refusal(
+                errors.Code.HOST_DOWN,
+                "The server's host is down. Try again later.",
             ) from None
-        except exception.Invalid as exc:
-            raise webob.exc.HTTPConflict(
-                explanation=exc.format_message()
+        except oslo_messaging.MessagingTimeout:
+            raise refusals.refusal(
+                errors.Code.HOST_TIMEOUT,
+                "The server's host did not answer. It may still change the "
+                'tag, so check the device before trying again.',
             ) from None
-        except exception.NotFound as exc:
-            raise webob.exc.HTTPNotFound(
-                explanation=exc.format_message()
-            ) from None
-        return {'device': _view(dataclasses.replace(device, tag=tag))}
+        except (exception.Invalid, exception.NotFound) as exc:
+            raise refusals.refusal(_code(exc), exc.format_message()) from None
+        device = dataclasses.replace(device, tag=tag)
+        return {'device': rendering.for_api(device)}
 
-    def _open(
+    def _authorize(
         self, req: wsgi.Request, server_id: str, rule: str
     ) -> tuple[Any, Any]:
-        """Return the context, in the server's cell, and the server."""
+        """Return the context, set to the server's cell, and the server."""
         versions.require(req, _SINCE)
         context = req.environ['nova.context']
-        instance = common.get_instance(self.compute_api, context, server_id)
+        try:
+            instance = self.compute_api.get(
+                context, server_id, expected_attrs=['device_metadata']
+            )
+        except exception.InstanceNotFound as exc:
+            raise refusals.refusal(
+                errors.Code.SERVER_NOT_FOUND, exc.format_message()
+            ) from None
         policies.register()
         context.can(rule, target={'project_id': instance.project_id})
         return context, instance
 
 
-def _devices(context: Any, instance: Any) -> list[devices.Device]:
-    """Return the devices of the database, with what their host has seen."""
-    if 'id' not in instance:
-        return []  # It is not in a cell yet.
-    known = instance.host and stored.decode(
-        stored.load(context, instance.uuid)
-    )
-    seen = {x.id: x for x in known.devices} if known else {}
-    return [
-        dataclasses.replace(seen.get(x.id, x), tag=x.tag)
-        for x in records.Records(context, instance).devices()
-    ] + [x for x in seen.values() if inventory.is_unrecorded(x.id)]
-
-
-def _device(context: Any, instance: Any, device_id: str) -> devices.Device:
-    for device in _devices(context, instance):
+def _find(context: Any, instance: Any, device_id: str) -> devices.Device:
+    for device in listing.all_devices(context, instance):
         if device.id == device_id:
             return device
-    raise webob.exc.HTTPNotFound(
-        explanation=f'Server {instance.uuid} has no device {device_id}.'
+    raise refusals.refusal(
+        errors.Code.SERVER_DEVICE_NOT_FOUND,
+        f'Server {instance.uuid} has no device {device_id}.',
     )
 
 
-def _view(device: devices.Device) -> dict[str, Any]:
-    return {
-        'id': device.id,
-        'type': device.type,
-        'source': device.source,
-        'tag': device.tag,
-        'name': device.name,
-        'mac': device.mac,
-        'serial': device.serial,
-        **{
-            x.name: getattr(device.location, x.name, None)
-            for x in dataclasses.fields(devices.Location)
-        },
-    }
+def _code(error: Any) -> errors.Code:
+    """Return the error code for a change of tag that was refused."""
+    if code := refusals.code_of(error):
+        return code
+    # Nova raises InstanceInvalidState for a task state too.
+    if error.kwargs.get('attr') == 'task_state':
+        return errors.Code.SERVER_BUSY
+    return next(code for kind, code in _CODES if isinstance(error, kind))

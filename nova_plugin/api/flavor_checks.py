@@ -1,14 +1,14 @@
-"""``/flavor-checks``: whole flavors checked, and nothing stored."""
+"""``/flavor-checks``: checking whole flavors, without storing them."""
 
 from collections.abc import Iterator
 from typing import Any
 
-from nova.api import validation as schemas
+from nova.api import validation
 from nova.api.openstack import wsgi
 from nova.db import constants
 
+from nova_plugin.api import extra_spec_validation
 from nova_plugin.api import policies
-from nova_plugin.api import validation
 from nova_plugin.api import versions
 from nova_plugin.extra_specs import checks
 from nova_plugin.extra_specs import combinations
@@ -16,29 +16,33 @@ from outfitter import microversion
 
 _SINCE = microversion.Version(1, 3)
 _MAX_FLAVORS = 100
-_SIZES = {'vcpus': 1, 'ram': 1, 'disk': 0, 'ephemeral': 0, 'swap': 0}
-_FLAVOR = {
+_MINIMUM_SIZES = {'vcpus': 1, 'ram': 1, 'disk': 0, 'ephemeral': 0, 'swap': 0}
+_FLAVOR_SCHEMA = {
     'type': 'object',
     'properties': {
         'extra_specs': {
             'type': 'object',
             'additionalProperties': {'type': ['string', 'number']},
-            'maxProperties': validation.MAX_SPECS,
+            'maxProperties': extra_spec_validation.MAX_SPECS,
         },
         **{
-            x: {'type': 'integer', 'minimum': y, 'maximum': constants.MAX_INT}
-            for x, y in _SIZES.items()
+            name: {
+                'type': 'integer',
+                'minimum': minimum,
+                'maximum': constants.MAX_INT,
+            }
+            for name, minimum in _MINIMUM_SIZES.items()
         },
     },
     'required': ['extra_specs'],
     'additionalProperties': False,
 }
-_CREATE = {
+_CREATE_SCHEMA = {
     'type': 'object',
     'properties': {
         'flavors': {
             'type': 'array',
-            'items': _FLAVOR,
+            'items': _FLAVOR_SCHEMA,
             'maxItems': _MAX_FLAVORS,
         }
     },
@@ -49,35 +53,40 @@ _CREATE = {
 
 class FlavorChecksController(wsgi.Controller):
     @wsgi.expected_errors((400, 404))
-    @schemas.schema(_CREATE)
+    @validation.schema(_CREATE_SCHEMA)
     def create(
         self, req: wsgi.Request, body: dict[str, Any]
     ) -> dict[str, Any]:
         versions.authorize(req, _SINCE, policies.CHECK_FLAVORS)
-        judge = validation.Judge.of(req, validation.DEFAULT)
-        return {
-            'flavors': [
-                {'findings': [_view(*x) for x in _findings(judge, flavor)]}
-                for flavor in body['flavors']
-            ]
-        }
+        spec_validation = extra_spec_validation.Validation.for_request(
+            req, extra_spec_validation.DEFAULT
+        )
+        flavors = []
+        for flavor in body['flavors']:
+            results = _check(spec_validation, flavor)
+            flavors.append({'findings': [_view(*item) for item in results]})
+        return {'flavors': flavors}
 
 
-def _findings(
-    judge: validation.Judge, flavor: dict[str, Any]
+def _check(
+    spec_validation: extra_spec_validation.Validation, flavor: dict[str, Any]
 ) -> Iterator[tuple[checks.Severity, checks.Finding]]:
-    specs = {x: str(y) for x, y in flavor['extra_specs'].items()}
-    yield from judge.judge(specs)
-    sizes = {x: int(flavor[x]) for x in _SIZES if x in flavor}
-    if judge.mode is checks.Mode.OFF or not {'vcpus', 'ram'} <= set(sizes):
-        return
-    faulty = {
-        x.key
-        for item in specs.items()
-        for x in validation.registry().examine(*item)
-        if x.kind in (checks.Kind.BAD_VALUE, checks.Kind.UNSTORABLE)
+    specs = {key: str(value) for key, value in flavor['extra_specs'].items()}
+    yield from spec_validation.check(specs)
+    sizes = {
+        name: int(flavor[name]) for name in _MINIMUM_SIZES if name in flavor
     }
-    for finding in combinations.examine(sizes, specs, faulty):
+    is_sized = 'vcpus' in sizes and 'ram' in sizes
+    if spec_validation.mode is checks.Mode.OFF or not is_sized:
+        return
+    registry = extra_spec_validation.get_registry()
+    invalid_keys = {
+        finding.key
+        for key, value in specs.items()
+        for finding in registry.examine(key, value)
+        if finding.kind in (checks.Kind.BAD_VALUE, checks.Kind.UNSTORABLE)
+    }
+    for finding in combinations.examine(sizes, specs, invalid_keys):
         yield checks.Severity.ADVICE, finding
 
 

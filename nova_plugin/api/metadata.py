@@ -16,8 +16,7 @@ from oslo_serialization import jsonutils
 import webob.dec
 
 from nova_plugin import upstream
-from nova_plugin.device_tags import rendering
-from nova_plugin.device_tags import stored
+from nova_plugin.device_tags import listing
 
 CONF = nova.conf.CONF
 
@@ -26,12 +25,14 @@ _CACHE_SECONDS = 1
 
 
 class MetadataRequestHandler(handler.MetadataRequestHandler):
-    """Serves stock's metadata, with a ``devices`` list that is current."""
+    """Serves Nova's metadata, with a ``devices`` list that is current."""
 
     def __init__(self) -> None:
         upstream.METADATA.check()
         super().__init__()
-        self._devices = cache_utils.get_client(expiration_time=_CACHE_SECONDS)
+        self._guest_lists = cache_utils.get_client(
+            expiration_time=_CACHE_SECONDS
+        )
 
     @webob.dec.wsgify(RequestClass=wsgi.Request)
     def __call__(self, req: wsgi.Request) -> Any:
@@ -40,33 +41,33 @@ class MetadataRequestHandler(handler.MetadataRequestHandler):
         if response.status_int == 200 and version and response.body:
             body = jsonutils.loads(response.body)
             if 'devices' in body:
-                body['devices'] = rendering.render(
-                    self._device_metadata(body['uuid']), version, trusted=True
-                )
+                guest_list = self._guest_list(body['uuid'])
+                body['devices'] = guest_list.render(version, trusted=True)
                 response.body = jsonutils.dump_as_bytes(body)
         return response
 
-    def _device_metadata(self, instance_id: str) -> Any:
-        key = f'outfitter-devices-{instance_id}'
-        # In a list, as None is a value too.
-        cached = self._devices.get(key)
-        if cached is None:
-            cached = [_load(instance_id)]
+    def _guest_list(self, instance_id: str) -> listing.GuestList:
+        # Two releases share the cache during an upgrade, so the key has to
+        # change whenever the class does.
+        key = f'outfitter-guest-list-1-{instance_id}'
+        guest_list: listing.GuestList | None = self._guest_lists.get(key)
+        if guest_list is None:
+            guest_list = _load(instance_id)
             if CONF.api.metadata_cache_expiration > 0:
-                self._devices.set(key, cached)
-        return cached[0]
+                self._guest_lists.set(key, guest_list)
+        return guest_list
 
 
-def _load(instance_id: str) -> Any:
+def _load(instance_id: str) -> listing.GuestList:
     context = nova_context.get_admin_context()
     if not CONF.api.local_metadata_per_cell:
-        # Without a mapping, stock has found the server in the local cell.
+        # If there is no mapping, Nova found the server in the local cell.
         with contextlib.suppress(exception.InstanceMappingNotFound):
             mapping = objects.InstanceMapping.get_by_instance_uuid(
                 context, instance_id
             )
             nova_context.set_target_cell(context, mapping.cell_mapping)
-    return stored.load(context, instance_id)
+    return listing.load_guest_list(context, instance_id)
 
 
 def _version_of_meta_data(path: str) -> str | None:

@@ -9,15 +9,19 @@ from nova.api import validation
 from nova.api.openstack import wsgi
 from nova.api.validation import parameter_types
 import oslo_messaging
-import webob.exc
 
-from nova_plugin.api import fleet
+from nova_plugin import rpcapi
+from nova_plugin.api import faults
+from nova_plugin.api import otu_hosts
 from nova_plugin.api import policies
 from nova_plugin.api import versions
 from nova_plugin.one_time_use import views
+from outfitter import errors
 from outfitter import microversion
 
 _SINCE = microversion.Version(1, 2)
+_NEW_SINCE = microversion.Version(1, 5)
+_REASON_CODE_SINCE = microversion.Version(1, 5)
 _QUERY = {
     'type': 'object',
     'properties': {
@@ -39,8 +43,8 @@ _RELEASE = {
 class OtuDevicesController(wsgi.Controller):
     def __init__(self) -> None:
         super().__init__()
-        self._fleet = fleet.Fleet()
-        self._hosts = self._fleet.hosts
+        self._hosts = otu_hosts.OtuHosts()
+        self._rpc = self._hosts.rpc
 
     @wsgi.expected_errors((400, 404))
     @validation.query_schema(_QUERY)
@@ -48,15 +52,18 @@ class OtuDevicesController(wsgi.Controller):
         context = versions.authorize(req, _SINCE, policies.LIST_OTU_DEVICES)
         host, state = req.GET.get('host'), req.GET.get('state')
         try:
-            found = self._fleet.list(context, host)
+            found = self._hosts.list_devices(context, host)
         except exception.HostMappingNotFound:
             raise _no_such_host(host) from None
         return {
             'otu_devices': [
-                x for x in found.devices if state in (None, x['state'])
+                _shown(req, device)
+                for device in found.devices
+                if state in (None, device['state'])
             ],
             'silent_hosts': [
-                {'host': x, 'status': y} for x, y in found.silent.items()
+                {'host': name, 'status': status}
+                for name, status in found.silent.items()
             ],
         }
 
@@ -64,9 +71,9 @@ class OtuDevicesController(wsgi.Controller):
     def show(self, req: wsgi.Request, host: str, id: str) -> dict[str, Any]:
         context = versions.authorize(req, _SINCE, policies.SHOW_OTU_DEVICE)
         show = functools.partial(
-            self._hosts.show_otu_device, timeout=fleet.PATIENCE
+            self._rpc.show_otu_device, timeout=otu_hosts.RPC_TIMEOUT
         )
-        return self._ask(show, context, host, id)
+        return _one(req, *self._ask(show, context, host, id))
 
     @wsgi.response(202)
     @wsgi.expected_errors((400, 404, 409))
@@ -74,11 +81,21 @@ class OtuDevicesController(wsgi.Controller):
         self, req: wsgi.Request, host: str, id: str, body: Any = None
     ) -> dict[str, Any]:
         context = versions.authorize(req, _SINCE, policies.CLEAN_OTU_DEVICE)
-        if body:
-            raise webob.exc.HTTPBadRequest(
-                explanation='This request takes no body.'
-            )
-        return self._ask(self._hosts.clean_otu_device, context, host, id)
+        _refuse_body(body)
+        clean = self._rpc.clean_otu_device
+        return _one(req, *self._ask(clean, context, host, id))
+
+    @wsgi.response(202)
+    @wsgi.expected_errors((400, 404, 409))
+    def clean_new(
+        self, req: wsgi.Request, host: str, body: Any = None
+    ) -> dict[str, Any]:
+        context = versions.authorize(
+            req, _NEW_SINCE, policies.CLEAN_OTU_DEVICE
+        )
+        _refuse_body(body)
+        clean = self._rpc.clean_new_otu_devices
+        return _many(req, *self._ask(clean, context, host))
 
     @wsgi.expected_errors((400, 404, 409))
     @validation.schema(_RELEASE)
@@ -86,39 +103,110 @@ class OtuDevicesController(wsgi.Controller):
         self, req: wsgi.Request, host: str, id: str, body: dict[str, Any]
     ) -> dict[str, Any]:
         context = versions.authorize(req, _SINCE, policies.RELEASE_OTU_DEVICE)
-        return self._ask(
-            self._hosts.release_otu_device, context, host, id, body['reason']
+        release = self._rpc.release_otu_device
+        return _one(
+            req, *self._ask(release, context, host, id, body['reason'])
         )
+
+    @wsgi.expected_errors((400, 404, 409))
+    @validation.schema(_RELEASE)
+    def release_new(
+        self, req: wsgi.Request, host: str, body: dict[str, Any]
+    ) -> dict[str, Any]:
+        context = versions.authorize(
+            req, _NEW_SINCE, policies.RELEASE_OTU_DEVICE
+        )
+        release = self._rpc.release_new_otu_devices
+        return _many(req, *self._ask(release, context, host, body['reason']))
 
     def _ask(
         self, call: Callable[..., Any], context: Any, host: str, *args: str
-    ) -> dict[str, Any]:
+    ) -> tuple[str, Any]:
+        """Return the host's name as Nova spells it, and its answer."""
         try:
-            context, host = self._fleet.reach(context, host)
-            device = call(context, host, *args)
+            context, host = self._hosts.target_host(context, host)
+            return host, call(context, host, *args)
         except exception.HostMappingNotFound:
             raise _no_such_host(host) from None
         except exception.ServiceUnavailable:
-            raise webob.exc.HTTPConflict(
-                explanation=f'Host {host} is down. Try again later.'
+            raise faults.Refusal(
+                errors.Code.HOST_DOWN, f'Host {host} is down. Try again later.'
             ) from None
         except oslo_messaging.MessagingTimeout:
-            raise webob.exc.HTTPConflict(
-                explanation=f'Host {host} did not answer. A change that was '
-                f'asked for may yet be made.'
+            raise faults.Refusal(
+                errors.Code.HOST_TIMEOUT,
+                f'Host {host} did not answer. It may still make a change that '
+                f'was asked for.',
             ) from None
-        except exception.NotFound as exc:
-            raise webob.exc.HTTPNotFound(
-                explanation=exc.format_message()
-            ) from None
-        except exception.Invalid as exc:
-            raise webob.exc.HTTPConflict(
-                explanation=exc.format_message()
-            ) from None
-        return {'otu_device': {'host': host, **device}}
+        except (exception.Invalid, exception.NotFound) as exc:
+            raise faults.Refusal(_code_of(exc), exc.format_message()) from None
 
 
-def _no_such_host(host: str | None) -> webob.exc.HTTPNotFound:
-    return webob.exc.HTTPNotFound(
-        explanation=f'There is no compute host {host}.'
+def _code_of(refusal: exception.NovaException) -> errors.Code:
+    """Return the error code of a host's refusal."""
+    if isinstance(refusal, rpcapi.HostUnsupported):
+        return errors.Code.HOST_UNSUPPORTED
+    if isinstance(refusal, exception.NotFound):
+        return errors.Code.OTU_DEVICE_NOT_FOUND
+    # An older host sends no code, and a newer one may send an unknown one.
+    sent = refusal.kwargs.get('error_code')
+    return next(
+        (code for code in errors.Code if code == sent),
+        errors.Code.REQUEST_CONFLICT,
+    )
+
+
+def _one(
+    req: wsgi.Request, host: str, device: dict[str, Any]
+) -> dict[str, Any]:
+    return {'otu_device': _shown(req, {'host': host, **device})}
+
+
+def _many(
+    req: wsgi.Request, host: str, devices: list[dict[str, Any]]
+) -> dict[str, Any]:
+    return {
+        'otu_devices': [
+            _shown(req, {'host': host, **device}) for device in devices
+        ]
+    }
+
+
+def _shown(req: wsgi.Request, device: dict[str, Any]) -> dict[str, Any]:
+    """Return a host's view of a device, in the version that was asked for."""
+    version = versions.of(req) or _SINCE
+    shown = _with_reason_code(device, version)
+    # An older host does not send this.
+    is_new = shown.pop('new', False)
+    if version >= _NEW_SINCE:
+        shown['new'] = is_new
+    if 'history' in shown:
+        shown['history'] = [
+            _with_reason_code(entry, version) for entry in shown['history']
+        ]
+    return shown
+
+
+def _with_reason_code(
+    view: dict[str, Any], version: microversion.Version
+) -> dict[str, Any]:
+    """Copy a device or a history entry, with a code if the version has one."""
+    shown = dict(view)
+    # An older host does not send this.
+    code = shown.pop('reason_code', None)
+    if version >= _REASON_CODE_SINCE:
+        shown['reason_code'] = code
+    return shown
+
+
+def _refuse_body(body: Any) -> None:
+    if body:
+        raise faults.Refusal(
+            errors.Code.REQUEST_INVALID, 'This request takes no body.'
+        )
+
+
+def _no_such_host(host: str | None) -> faults.Refusal:
+    return faults.Refusal(
+        errors.Code.HOST_NOT_FOUND, f'There is no compute host {host}.'
     )

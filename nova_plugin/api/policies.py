@@ -70,14 +70,20 @@ _RULES = [
         name=CLEAN_OTU_DEVICE,
         check_str=base.ADMIN,
         description='Have a one-time-use device cleaned.',
-        operations=[{'method': 'POST', 'path': f'{_OTU_DEVICE}/clean'}],
+        operations=[
+            {'method': 'POST', 'path': f'{_OTU_DEVICE}/clean'},
+            {'method': 'POST', 'path': '/otu-devices/{host}/clean-new'},
+        ],
         scope_types=['project'],
     ),
     policy.DocumentedRuleDefault(
         name=RELEASE_OTU_DEVICE,
         check_str=base.ADMIN,
         description='Return a one-time-use device without cleaning it.',
-        operations=[{'method': 'POST', 'path': f'{_OTU_DEVICE}/release'}],
+        operations=[
+            {'method': 'POST', 'path': f'{_OTU_DEVICE}/release'},
+            {'method': 'POST', 'path': '/otu-devices/{host}/release-new'},
+        ],
         scope_types=['project'],
     ),
     policy.DocumentedRuleDefault(

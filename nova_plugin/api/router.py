@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from nova import exception
 from nova.api import openstack
 from nova.api import wsgi as base_wsgi
 from nova.api.openstack import wsgi
@@ -16,21 +15,21 @@ import webob.dec
 
 from nova_plugin import conf
 from nova_plugin import upstream
-from nova_plugin.api import definitions
 from nova_plugin.api import device_tags
 from nova_plugin.api import devices
 from nova_plugin.api import extra_specs
+from nova_plugin.api import faults
 from nova_plugin.api import flavor_checks
+from nova_plugin.api import flavor_extra_specs
 from nova_plugin.api import otu_devices
+from nova_plugin.api import resource
 from nova_plugin.api import versions
+from outfitter import errors
 from outfitter import microversion
 
 _REPLACEMENTS = {
     attach_interfaces.InterfaceAttachmentController: (
         device_tags.InterfaceAttachmentController
-    ),
-    flavors_extraspecs.FlavorExtraSpecsController: (
-        extra_specs.FlavorExtraSpecsController
     ),
     servers.ServersController: device_tags.ServersController,
     volume_attachments.VolumeAttachmentController: (
@@ -49,8 +48,10 @@ _OWN_ROUTES = {
         ('GET', '/otu-devices/{host}/{id}', 'show'),
         ('POST', '/otu-devices/{host}/{id}/clean', 'clean'),
         ('POST', '/otu-devices/{host}/{id}/release', 'release'),
+        ('POST', '/otu-devices/{host}/clean-new', 'clean_new'),
+        ('POST', '/otu-devices/{host}/release-new', 'release_new'),
     ],
-    definitions.DefinitionsController: [
+    extra_specs.ExtraSpecsController: [
         ('GET', '/extra-specs', 'index'),
         ('GET', '/extra-specs/{id}', 'show'),
     ],
@@ -61,12 +62,12 @@ _OWN_ROUTES = {
 
 
 class Router(routes.APIRouterV21):
-    """Stock's routes, some with our controllers, and routes of our own."""
+    """Nova's routes, some with our controllers, and routes of our own."""
 
     def __init__(self) -> None:
         upstream.API.check()
         conf.register(nova.conf.CONF)
-        # Stock's constructor can only append routes, so it is passed over.
+        # APIRouterV21.__init__ cannot replace a controller, so it is skipped.
         base_wsgi.Router.__init__(self, openstack.ProjectMapper())
         for path, methods in routes.ROUTE_LIST:
             if isinstance(methods, str):
@@ -75,29 +76,36 @@ class Router(routes.APIRouterV21):
             for method, (factory, action) in methods.items():
                 self.map.create_route(path, method, _resource(factory), action)
         for controller, own_routes in _OWN_ROUTES.items():
-            resource = wsgi.Resource(controller())
+            own_resource = resource.Resource(controller())
             for method, path, action in own_routes:
-                self.map.create_route(path, method, resource, action)
+                self.map.create_route(path, method, own_resource, action)
 
     @webob.dec.wsgify(RequestClass=wsgi.Request)
     def __call__(self, req: wsgi.Request) -> Any:
         try:
             version = microversion.requested(req.headers)
         except microversion.VersionError as exc:
-            return wsgi.Fault(
-                exception.ConvertedException(exc.status, explanation=str(exc))
-            )
+            refusal = faults.Refusal(errors.for_version(exc), str(exc))
+            response = req.get_response(wsgi.Fault(refusal))
+            errors.add_code(response, refusal.error_code)
+            return response
         if version is None:
             return self._router
         req.environ[versions.ENVIRON_KEY] = version
         response = req.get_response(self._router)
         microversion.echo(version, response.headers)
+        if version >= errors.SINCE:
+            errors.add_code(response, faults.code_of(req.environ))
         return response
 
 
 def _resource(factory: Any) -> wsgi.Resource:
-    """Build what a stock route's factory would, with our controller."""
+    """Build the resource of one of Nova's routes, with our controller."""
     controller, actions = factory.args
+    if controller is flavors_extraspecs.FlavorExtraSpecsController:
+        return resource.BodyCheckingResource(
+            flavor_extra_specs.FlavorExtraSpecsController()
+        )
     return routes._create_controller(
         _REPLACEMENTS.get(controller, controller), actions
     )

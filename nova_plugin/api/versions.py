@@ -18,7 +18,7 @@ def of(req: wsgi.Request) -> microversion.Version | None:
 
 
 def require(req: wsgi.Request, since: microversion.Version) -> None:
-    """Answer 404 to a request from before its route."""
+    """Answer 404 to a request for a version that does not have the route."""
     version = of(req)
     if version is None or version < since:
         raise webob.exc.HTTPNotFound(
@@ -30,7 +30,7 @@ def require(req: wsgi.Request, since: microversion.Version) -> None:
 def authorize(
     req: wsgi.Request, since: microversion.Version, rule: str
 ) -> Any:
-    """Return the context of a request for what belongs to no project."""
+    """Check the policy of a route of no project, and return the context."""
     require(req, since)
     context = req.environ['nova.context']
     policies.register()

@@ -18,16 +18,16 @@ MANAGER = 'nova_plugin.compute.manager.ComputeManager'
 def register_driver() -> None:
     """Let ``compute_driver = outfitter.LibvirtDriver`` be found.
 
-    Nova looks for drivers under ``nova.virt`` only. So plain nova-compute,
-    which would run without the manager's protection, cannot start on a host
-    that is configured for Outfitter.
+    Nova looks for drivers under ``nova.virt`` only. Only this command puts
+    the driver there. So upstream nova-compute, which would run it without
+    Outfitter's manager, cannot start on a host configured for Outfitter.
     """
     driver = importlib.import_module('nova_plugin.compute.driver')
     sys.modules['nova.virt.outfitter'] = driver
 
 
 def make_manager(*args: Any, **kwargs: Any) -> Any:
-    """Import the manager as late as stock does.
+    """Import the manager as late as nova-compute does.
 
     The intervals of its periodic tasks are fixed when its module is imported,
     which therefore has to wait until the configuration has been read.
@@ -38,7 +38,7 @@ def make_manager(*args: Any, **kwargs: Any) -> Any:
 
 
 def main() -> None:
-    # By this name oslo.config finds nova-compute.conf, if no file is given.
+    # oslo.config derives the default file, nova-compute.conf, from this name.
     sys.argv[0] = 'nova-compute'
     service.SERVICE_MANAGERS['nova-compute'] = f'{__name__}.make_manager'
     compute.main()

@@ -1,22 +1,23 @@
-"""A compute host's part in device tags: changing them, and publishing."""
+"""Changing a device's tag on a compute host, and storing the inventory."""
 
 from collections.abc import Iterator
 import contextlib
 from typing import Any
 
 from nova import exception
-from nova import objects
 import nova.conf
 from oslo_concurrency import lockutils
 from oslo_log import log as logging
 
-from nova_plugin.device_tags import records
-from nova_plugin.device_tags import uniqueness
+from nova_plugin.device_tags import database
+from nova_plugin.device_tags import refusals
+from nova_plugin.device_tags import tag_rules
+from outfitter import errors
 
 CONF = nova.conf.CONF
 LOG = logging.getLogger(__name__)
 
-# Twice this is well within the time for which the API waits for an answer.
+# A change of tag waits for two locks, and must end before the RPC call does.
 _LOCK_SECONDS = 15
 _BUSY = (
     'Tags cannot be changed while the server is busy with another task. Try '
@@ -27,17 +28,17 @@ _BUSY = (
 def nic_lock(instance_id: str) -> Any:
     """Return the lock on the tags of a server's NICs.
 
-    Its disks have stock's lock on the instance. That can be held for minutes,
-    which is too long for the attachment of a NIC to wait.
+    The tags of its disks are under Nova's lock on the instance. That lock can
+    be held for minutes, which is too long for a NIC's attachment to wait.
     """
     return lockutils.internal_lock(f'outfitter-nics-{instance_id}')
 
 
 @contextlib.contextmanager
 def _unless_busy(lock: Any) -> Iterator[None]:
-    """Hold a lock, but never make a change whose caller has given up."""
+    """Hold a lock, or refuse before the API stops waiting for the answer."""
     if not lock.acquire(timeout=_LOCK_SECONDS):
-        raise exception.Invalid(_BUSY)
+        raise refusals.refusal(errors.Code.SERVER_BUSY, _BUSY)
     try:
         yield
     finally:
@@ -55,9 +56,10 @@ class DeviceTags:
         self, context: Any, instance_id: str, device_id: str, tag: str | None
     ) -> None:
         if not self._is_supported:
-            raise exception.Invalid(
+            raise refusals.refusal(
+                errors.Code.HOST_UNSUPPORTED,
                 "Tags cannot be changed: the server's host does not run "
-                "Outfitter's libvirt driver."
+                "Outfitter's libvirt driver.",
             )
         context = context.elevated()
         with (
@@ -67,52 +69,71 @@ class DeviceTags:
             self._set_tag(context, instance_id, device_id, tag)
         self._publish(context, instance_id)
 
+    def before_detach(self, context: Any, mapping: Any) -> None:
+        """Record that a volume loses its tag: it may be attached untagged."""
+        if self._is_supported and mapping.tag:
+            instance = database.load_instance(
+                context.elevated(), mapping.instance_uuid
+            )
+            self._driver.resets.flag(instance, mapping.volume_id)
+
     def publish(self, context: Any, instance_id: str) -> None:
-        """Store a server's inventory anew. A failure is only logged."""
+        """Store a new inventory of a server. A failure is only logged."""
         if not self._is_supported:
             return
         try:
             self._publish(context.elevated(), instance_id)
         except Exception:
             LOG.exception(
-                'Could not publish the devices.', instance_uuid=instance_id
+                'Could not store the device inventory.',
+                instance_uuid=instance_id,
             )
 
     def _set_tag(
         self, context: Any, instance_id: str, device_id: str, tag: str | None
     ) -> None:
-        instance = _instance(context, instance_id)
+        instance = database.load_instance(context, instance_id)
         if instance.host != self._host or instance.task_state:
-            raise exception.Invalid(_BUSY)
-        recorded = records.Records(context, instance)
-        row = recorded.nics.get(device_id) or recorded.disks.get(device_id)
+            raise refusals.refusal(errors.Code.SERVER_BUSY, _BUSY)
+        rows = database.DeviceRows(context, instance)
+        row = rows.nics.get(device_id) or rows.disks.get(device_id)
         if row is None:
-            raise exception.DeviceNotFound(device=device_id)
-        if 'tag' in row and row.tag == tag:
+            raise refusals.refusal(
+                errors.Code.SERVER_DEVICE_NOT_FOUND,
+                f'Server {instance_id} has no device {device_id}.',
+            )
+        old_tag = rows.tags.get(device_id)
+        if old_tag == tag:
             return
-        if device_id in recorded.nics:
-            uniqueness.check_new_nic(
+        if device_id in rows.nics:
+            tag_rules.check_new_nic(
                 CONF, context, instance, tag, self._network_api
             )
         else:
-            uniqueness.check_new_disk(CONF, recorded.disks.values(), tag)
+            tag_rules.check_new_disk(CONF, rows.disks.values(), tag)
+            if old_tag:
+                # The guest may mount this disk by its old tag. A NIC's old
+                # name does no harm until the metadata service corrects it.
+                self._driver.resets.flag(instance, device_id)
         row.tag = tag
         row.save()
+        LOG.debug(
+            'Changed the tag of device %s from %r to %r.',
+            device_id,
+            old_tag,
+            tag,
+            instance=instance,
+        )
 
     def _publish(self, context: Any, instance_id: str) -> None:
-        # Everything is read under the lock, so the last to write is right.
+        # Read under the lock too, so that the last writer has the newest data.
         with lockutils.lock(f'outfitter-inventory-{instance_id}'):
             try:
-                instance = _instance(context, instance_id)
+                instance = database.load_instance(context, instance_id)
                 if instance.host == self._host:
                     self._driver.publish_devices(context, instance)
             except exception.InstanceNotFound:
                 LOG.debug(
-                    'There is no guest to describe.', instance_uuid=instance_id
+                    'No device inventory is stored: the guest is gone.',
+                    instance_uuid=instance_id,
                 )
-
-
-def _instance(context: Any, instance_id: str) -> Any:
-    return objects.Instance.get_by_uuid(
-        context, instance_id, expected_attrs=['flavor', 'info_cache']
-    )

@@ -12,32 +12,34 @@ import nova.conf
 from nova_plugin import conf
 from nova_plugin.compute import device_tags
 from nova_plugin.compute import driver
+from nova_plugin.compute import endpoint
 from nova_plugin.compute import one_time_use
 from nova_plugin.compute import resource_tracker
-from nova_plugin.compute import rpc
-from nova_plugin.device_tags import uniqueness
-from nova_plugin.one_time_use import guard
+from nova_plugin.device_tags import tag_rules
+from nova_plugin.one_time_use.tracker import claims
 
 CONF = nova.conf.CONF
 
-_Stock = manager.ComputeManager
+_NovaManager = manager.ComputeManager
 
 
 def _then_publish(method: Callable[..., Any]) -> Callable[..., Any]:
-    """Have a method publish its instance's devices when it ends.
+    """Have a method store a new inventory of its instance when it ends.
 
-    Stock saves whichever copy of the list it holds, however old, and saves
-    none after some changes. So the last word is always a new list.
+    Nova saves whichever copy of ``device_metadata`` it holds, however old, and
+    saves none after some changes. So ours has to be written after Nova's.
     """
     signature = inspect.signature(method)
 
     @functools.wraps(method)
     def call(self: 'ComputeManager', *args: Any, **kwargs: Any) -> Any:
-        given = signature.bind(self, *args, **kwargs).arguments
+        arguments = signature.bind(self, *args, **kwargs).arguments
         try:
             return method(self, *args, **kwargs)
         finally:
-            self._tags.publish(given['context'], given['instance'].uuid)
+            self._tags.publish(
+                arguments['context'], arguments['instance'].uuid
+            )
 
     return call
 
@@ -54,9 +56,10 @@ class ComputeManager(manager.ComputeManager):
         )
         if isinstance(self.driver, driver.LibvirtDriver):
             self.driver.start_check = self.rt.check_start
+            self.driver.resets.reboot_instance = self.reboot_instance
         self.otu_devices = one_time_use.Devices(self.rt)
         self.additional_endpoints.append(
-            rpc.Endpoint(self._tags, self.otu_devices)
+            endpoint.Endpoint(self._tags, self.otu_devices)
         )
 
     def init_host(self, service_ref: Any) -> None:
@@ -73,8 +76,8 @@ class ComputeManager(manager.ComputeManager):
 
     def _complete_deletion(self, context: Any, instance: Any) -> None:
         super()._complete_deletion(context, instance)
-        # Whoever hears instance.delete.end may set reserved=0 at once, and
-        # that counts only after the release has been recorded.
+        # A listener for instance.delete.end may set reserved=0 at once. That
+        # marks a device clean only if it is already recorded as dirty.
         self.otu_devices.poll()
 
     def check_can_live_migrate_destination(
@@ -85,34 +88,57 @@ class ComputeManager(manager.ComputeManager):
                 ctxt, instance, *args, **kwargs
             )
         except Exception as exc:
-            if self.rt.keeper:
-                # Stock leaves an earlier claim of this check for its audit.
+            if self.rt.otu_store:
+                # Nova would keep this check's claim until its next audit.
                 self.rt.free_pci_device_claims_for_instance(ctxt, instance)
-            if isinstance(exc, guard.ClaimRefused):
-                # On this error alone the conductor tries another host.
+            if isinstance(exc, claims.ClaimRefused):
+                # Only this error makes the conductor try another host.
                 raise exception.MigrationPreCheckError(
                     reason=exc.format_message()
                 ) from exc
             raise
 
-    _attach_volume = _then_publish(_Stock._attach_volume)
-    _detach_volume = _then_publish(_Stock._detach_volume)
-    _do_swap_volume = _then_publish(_Stock._do_swap_volume)
-    _detach_interface = _then_publish(_Stock._detach_interface)
+    _attach_volume = _then_publish(_NovaManager._attach_volume)
+    _do_swap_volume = _then_publish(_NovaManager._do_swap_volume)
+    _detach_interface = _then_publish(_NovaManager._detach_interface)
     _process_instance_vif_deleted_event = _then_publish(
-        _Stock._process_instance_vif_deleted_event
+        _NovaManager._process_instance_vif_deleted_event
     )
-    # These plug devices anew, or start the guest from its saved definition.
+    # These replug the devices, or start the guest from its saved definition.
     _do_post_live_migration_at_destination = _then_publish(
-        _Stock._do_post_live_migration_at_destination
+        _NovaManager._do_post_live_migration_at_destination
     )
-    _reboot_instance = _then_publish(_Stock._reboot_instance)
-    resume_instance = _then_publish(_Stock.resume_instance)
+    _reboot_instance = _then_publish(_NovaManager._reboot_instance)
+    resume_instance = _then_publish(_NovaManager.resume_instance)
 
     def _init_instance(self, context: Any, instance: Any) -> None:
         super()._init_instance(context, instance)
-        # The host may have run stock Nova until now.
+        # The host may have run without Outfitter until now.
         self._tags.publish(context, instance.uuid)
+
+    def _delete_dangling_bdms(
+        self, context: Any, instance: Any, bdms: Any
+    ) -> None:
+        # A reboot after a reset has no user, so it asks Cinder with the
+        # credentials in [cinder]. If those cannot see the owner's attachments,
+        # Nova would delete the mappings of volumes that are still attached.
+        if context.user_id:
+            super()._delete_dangling_bdms(context, instance, bdms)
+
+    @_then_publish
+    def _detach_volume(
+        self,
+        context: Any,
+        bdm: Any,
+        instance: Any,
+        destroy_bdm: bool = True,
+        attachment_id: str | None = None,
+    ) -> None:
+        if destroy_bdm:
+            self._tags.before_detach(context, bdm)
+        super()._detach_volume(
+            context, bdm, instance, destroy_bdm, attachment_id
+        )
 
     @_then_publish
     def _attach_interface(
@@ -124,10 +150,10 @@ class ComputeManager(manager.ComputeManager):
         requested_ip: str | None,
         tag: str | None,
     ) -> Any:
-        # Stock's lock is for one port. This one is held until the new NIC's
-        # row, and so its tag, can be seen by the next attachment.
+        # Nova locks only the port. This lock is held until the new NIC's row
+        # is saved, so that the next attachment sees its tag.
         with device_tags.nic_lock(instance.uuid):
-            uniqueness.check_new_nic(
+            tag_rules.check_new_nic(
                 CONF, context, instance, tag, self.network_api
             )
             return super()._attach_interface(
@@ -137,10 +163,10 @@ class ComputeManager(manager.ComputeManager):
     def _get_device_name_for_instance(
         self, instance: Any, bdms: Any, block_device_obj: Any
     ) -> Any:
-        # Stock calls this under the instance's lock, just before it saves a
-        # new attachment. It also names saved ones, which are not to be judged.
+        # Nova calls this under the instance's lock, just before it saves a new
+        # mapping. It also calls it for saved mappings, which need no check.
         if 'id' not in block_device_obj:
-            uniqueness.check_new_disk(CONF, bdms, block_device_obj.tag)
+            tag_rules.check_new_disk(CONF, bdms, block_device_obj.tag)
         return super()._get_device_name_for_instance(
             instance, bdms, block_device_obj
         )

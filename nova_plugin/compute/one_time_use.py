@@ -1,38 +1,38 @@
-"""A compute service's watch over its one-time-use devices."""
+"""A compute service's polling of its one-time-use devices, and their RPCs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 import os
 import signal
-from typing import Any
+from typing import Any, TypeVar
 
 from nova import exception
+from oslo_context import context as oslo_context
 from oslo_log import log as logging
 from oslo_service import loopingcall
 
 from nova_plugin.compute import resource_tracker
-from nova_plugin.one_time_use import host
-from nova_plugin.one_time_use import keeper
-from nova_plugin.one_time_use import ledger
 from nova_plugin.one_time_use import records
 from nova_plugin.one_time_use import views
+from nova_plugin.one_time_use.store import device_store
+from nova_plugin.one_time_use.store import ledger
+from nova_plugin.one_time_use.tracker import operations
+from nova_plugin.one_time_use.tracker import reconcile
+from outfitter import errors
 
 LOG = logging.getLogger(__name__)
+
+_Result = TypeVar('_Result')
 
 
 class Devices:
     def __init__(self, tracker: resource_tracker.ResourceTracker) -> None:
         self._tracker = tracker
-        self._loop = loopingcall.FixedIntervalLoopingCall(self.poll)
+        self._loop = loopingcall.FixedIntervalLoopingCall(self._poll_in_thread)
         self._last_fault: str | None = None
 
-    @property
-    def _keeper(self) -> keeper.Keeper:
-        assert self._tracker.keeper, 'a device was found in its ledger'
-        return self._tracker.keeper
-
     def start(self, interval: float) -> None:
-        """Watch from a thread: Nova's periodic tasks wait for each other."""
-        if self._tracker.keeper:
+        """Poll from a thread, as Nova's periodic tasks wait for each other."""
+        if self._tracker.otu_store:
             self._loop.start(
                 interval, initial_delay=interval, stop_on_exception=False
             )
@@ -40,15 +40,20 @@ class Devices:
     def stop(self) -> None:
         self._loop.stop()
 
+    def _poll_in_thread(self) -> None:
+        # Like a periodic task, each poll has a request id of its own.
+        oslo_context.RequestContext().update_store()
+        self.poll()
+
     def poll(self) -> None:
-        """Record the devices that were released. A fault only delays that."""
+        """Make the changes of state that are due. A failure delays them."""
         try:
-            self._tracker.settle_devices()
+            self._tracker.reconcile_devices()
         except ledger.Unreadable as exc:
             LOG.critical('Stopping. %s', exc)
             self.stop()
             os.kill(os.getpid(), signal.SIGTERM)
-        except host.FAULTS as exc:
+        except reconcile.FAULTS as exc:
             if self._last_fault != str(exc):
                 LOG.warning('One-time-use devices have to wait: %s', exc)
             self._last_fault = str(exc)
@@ -58,48 +63,59 @@ class Devices:
             self._last_fault = None
 
     def list(self) -> list[dict[str, Any]]:
-        return [views.device(x) for x in self._records()]
+        return [views.device(device) for device in self._records()]
 
     def show(self, name: str) -> dict[str, Any]:
         device = self._find(name)
-        history = self._keeper.ledger.history(device.id)
+        assert self._tracker.otu_store, 'the device was found in its ledger'
+        history = self._tracker.otu_store.ledger.history(device.id)
         return {
             **views.device(device),
-            'history': [views.event(x) for x in history],
+            'history': [views.history_entry(entry) for entry in history],
         }
 
-    def clean(self, name: str, user_id: str | None) -> dict[str, Any]:
-        return self._act(
-            name, lambda x: self._tracker.request_clean(x, user_id)
-        )
-
-    def release(
-        self, name: str, user_id: str | None, reason: str
-    ) -> dict[str, Any]:
-        return self._act(
-            name, lambda x: self._keeper.release(x, user_id, reason)
-        )
-
-    def _act(
-        self, name: str, action: Callable[[records.Device], records.Device]
+    def act_on_one(
+        self, name: str, operation: operations.Operation
     ) -> dict[str, Any]:
         device = self._find(name)
+        return views.device(
+            self._act(lambda host: operations.on_one(host, device, operation))
+        )
+
+    def act_on_new(
+        self, operation: operations.Operation
+    ) -> Sequence[dict[str, Any]]:
+        if not self._tracker.otu_store:
+            return []
+        devices = self._act(lambda host: operations.on_new(host, operation))
+        return [views.device(device) for device in devices]
+
+    def _act(
+        self, action: Callable[[reconcile.HostDevices], _Result]
+    ) -> _Result:
+        # Only Nova's own exception types cross RPC. They keep their keyword
+        # arguments, so the error code travels as one.
         try:
-            self._tracker.settle_devices(device.id)
-            device = action(device)
-        except (keeper.Refused, *host.FAULTS) as exc:
-            raise exception.Invalid(str(exc)) from exc
+            result: _Result = self._tracker.with_devices(action)
+        except device_store.Refused as exc:
+            raise exception.Invalid(
+                str(exc), error_code=exc.code.value
+            ) from exc
+        except reconcile.FAULTS as exc:
+            raise exception.Invalid(
+                str(exc), error_code=errors.Code.OTU_HOST_NOT_READY.value
+            ) from exc
         self.poll()
-        return views.device(device)
+        return result
 
     def _records(self) -> tuple[records.Device, ...]:
-        if not self._tracker.keeper:
+        if not self._tracker.otu_store:
             return ()
-        devices = self._tracker.keeper.ledger.devices()
-        return tuple(x for x in devices if x.is_guarded)
+        devices = self._tracker.otu_store.ledger.devices()
+        return tuple(device for device in devices if device.is_guarded)
 
     def _find(self, name: str) -> records.Device:
-        # Of those that have had an address, the one there now comes first.
+        # Of the devices that have had an address, the present one comes first.
         for device in self._records():
             if name.lower() in (device.address, device.id):
                 return device

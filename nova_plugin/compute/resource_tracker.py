@@ -1,86 +1,129 @@
 """The resource tracker, with one-time-use devices guarded."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 import contextlib
-from typing import Any
+from typing import Any, TypeVar
 
 from nova import context as nova_context
 from nova import exception
+from nova import objects
 from nova import utils
 from nova.compute import resource_tracker
 from nova.compute import vm_states
 import nova.conf
+from nova.pci import manager as pci_manager
 from nova.pci import whitelist
+from oslo_log import log as logging
 
-from nova_plugin.one_time_use import flag
-from nova_plugin.one_time_use import guard
-from nova_plugin.one_time_use import guests
-from nova_plugin.one_time_use import host as hosts
-from nova_plugin.one_time_use import keeper as keepers
-from nova_plugin.one_time_use import ledger as ledgers
-from nova_plugin.one_time_use import placement
-from nova_plugin.one_time_use import records
-from nova_plugin.one_time_use import reports
+from nova_plugin.one_time_use.store import device_store
+from nova_plugin.one_time_use.store import ledger
+from nova_plugin.one_time_use.store import placement
+from nova_plugin.one_time_use.tracker import claims
+from nova_plugin.one_time_use.tracker import device_spec
+from nova_plugin.one_time_use.tracker import hypervisor
+from nova_plugin.one_time_use.tracker import reconcile
+from nova_plugin.one_time_use.tracker import report_client
+from nova_plugin.one_time_use.tracker import revisions
+from nova_plugin.one_time_use.tracker import scanning
+from outfitter import errors
 
 CONF = nova.conf.CONF
+LOG = logging.getLogger(__name__)
 
-# A fair lock is reentrant, so stock's methods can be called under it.
+_Result = TypeVar('_Result')
+
+# A fair lock is reentrant, so Nova's own methods can be called under it.
 _locked = utils.synchronized(
     resource_tracker.COMPUTE_RESOURCE_SEMAPHORE, fair=True
 )
 
 
 class ResourceTracker(resource_tracker.ResourceTracker):
-    """Is stock's, on a host that has never had a one-time-use device."""
+    """On a host that has never had such a device, this acts as Nova's own."""
 
     pci_tracker: Any
     reportclient: Any
     #: Set by :meth:`open_ledger`, if the host has one.
-    keeper: keepers.Keeper | None = None
-    _devices: hosts.Host | None = None
+    otu_store: device_store.DeviceStore | None = None
+    _devices: reconcile.HostDevices | None = None
+    _revisions: revisions.Revisions | None = None
 
     def open_ledger(self) -> None:
-        """Raise InvalidConfiguration if a device would go unprotected."""
+        """Open the ledger, after creating or upgrading it if need be.
+
+        :raises InvalidConfiguration: If a device would go unprotected.
+        """
         specs = whitelist.Whitelist(CONF.pci.device_spec).specs
-        flag.check_spelling(specs)
-        ledger = ledgers.Ledger(CONF.outfitter.device_ledger_path, self.host)
+        device_spec.check_spelling(specs)
+        if any(map(device_spec.is_set, specs)):
+            hypervisor.check_driver(self.driver)
+        host_ledger = ledger.Ledger(
+            CONF.outfitter.device_ledger_path, self.host
+        )
         try:
-            if ledger.exists():
-                ledger.check()
-            elif any(map(flag.is_set, specs)):
-                ledger.create()
+            if host_ledger.exists():
+                host_ledger.upgrade()
+                host_ledger.check()
+            elif any(map(device_spec.is_set, specs)):
+                host_ledger.create()
             else:
                 return
-        except ledgers.LedgerError as exc:
+        except ledger.LedgerError as exc:
             raise exception.InvalidConfiguration(str(exc)) from exc
-        self.keeper = keepers.Keeper(
-            ledger, placement.Placement(self.reportclient)
+        self.otu_store = device_store.DeviceStore(
+            host_ledger, placement.Placement(self.reportclient)
         )
 
     def _setup_pci_tracker(
         self, context: Any, compute_node: Any, resources: Any
     ) -> None:
-        super()._setup_pci_tracker(context, compute_node, resources)
-        if self._devices or not self.keeper:
+        if self._devices or not self.otu_store:
+            super()._setup_pci_tracker(context, compute_node, resources)
             return
+        reported = resources.get('pci_passthrough_devices', '[]')
+        super()._setup_pci_tracker(context, compute_node, resources)
         # If this fails there is no tracker, rather than an unguarded one.
         tracker, self.pci_tracker = self.pci_tracker, None
-        devices = hosts.Host(
-            self.keeper,
-            tracker,
+        devices = self._new_host_devices(
+            context, compute_node, tracker, reported
+        )
+        device_spec.check_devices(
+            tracker.dev_filter.specs, devices.scanner.pci_devices()
+        )
+        try:
+            devices.identify()
+            # Nova's own save waits for Placement, which may be down.
+            for pci_device in devices.label_pci_devices():
+                pci_device.save()
+        except ledger.LedgerError as exc:
+            raise exception.InvalidConfiguration(str(exc)) from exc
+        except placement.PlacementError as exc:
+            # Every claim and every report to Placement tries again first.
+            LOG.warning('New one-time-use devices have to wait: %s', exc)
+        self._devices = devices
+        self.pci_tracker = claims.GuardedPciTracker(devices)
+        self.reportclient = report_client.ReportClient(
+            self.reportclient, devices
+        )
+
+    def _new_host_devices(
+        self, context: Any, node: Any, tracker: Any, reported: str
+    ) -> reconcile.HostDevices:
+        """:param tracker: A PCI tracker that has saved nothing yet."""
+        assert self.otu_store
+        if not self._revisions:
+            self._revisions = revisions.Revisions(
+                objects.PciDeviceList.get_by_compute_node(context, node.id)
+            )
+        return reconcile.HostDevices(
+            self.otu_store,
+            scanning.Scanner(tracker, reported),
+            self._revisions,
             self.driver,
-            compute_node,
+            node,
             self.tracked_instances,
             CONF.outfitter.quarantine_new_devices,
         )
-        flag.check_devices(tracker.dev_filter.specs, devices.pci_devices())
-        try:
-            devices.identify()
-        except ledgers.LedgerError as exc:
-            raise exception.InvalidConfiguration(str(exc)) from exc
-        self._devices = devices
-        self.pci_tracker = guard.GuardedPciTracker(devices)
-        self.reportclient = reports.ReportClient(self.reportclient, devices)
 
     @_locked
     def instance_claim(
@@ -92,12 +135,12 @@ class ResourceTracker(resource_tracker.ResourceTracker):
         limits: Any = None,
     ) -> Any:
         try:
-            with self._steering(instance, allocations):
+            with self._restricted(instance, allocations):
                 return super().instance_claim(
                     context, instance, nodename, allocations, limits
                 )
-        except guard.ClaimRefused:
-            # Stock does not expect a claim to fail once it has set these.
+        except claims.ClaimRefused:
+            # Nova does not expect a claim to fail once it has set these.
             self._unset_instance_host_and_node(instance)
             raise
 
@@ -112,7 +155,7 @@ class ResourceTracker(resource_tracker.ResourceTracker):
         *args: Any,
         **kwargs: Any,
     ) -> Any:
-        with self._steering(instance, allocations):
+        with self._restricted(instance, allocations):
             return super()._move_claim(
                 *(context, instance, new_flavor, nodename, migration),
                 *(allocations, *args),
@@ -126,7 +169,7 @@ class ResourceTracker(resource_tracker.ResourceTracker):
         with contextlib.ExitStack() as stack:
             if self._devices:
                 stack.enter_context(
-                    self.pci_tracker.steering(
+                    self.pci_tracker.restricted(
                         pci_requests.instance_uuid, pci_requests.requests
                     )
                 )
@@ -134,13 +177,13 @@ class ResourceTracker(resource_tracker.ResourceTracker):
                 context, pci_requests, instance_numa_topology
             )
 
-    def _steering(
+    def _restricted(
         self, instance: Any, providers: Collection[str] | None
     ) -> Any:
         if not self._devices:
             return contextlib.nullcontext()
         requests = instance.pci_requests
-        return self.pci_tracker.steering(
+        return self.pci_tracker.restricted(
             instance.uuid,
             requests.requests if requests else [],
             providers or (),
@@ -149,8 +192,8 @@ class ResourceTracker(resource_tracker.ResourceTracker):
     @_locked
     def update_usage(self, context: Any, instance: Any, nodename: str) -> None:
         super().update_usage(context, instance, nodename)
-        # After a move, stock loses track of an instance until its next audit.
-        # It would keep its devices through a delete, or a shelve and unshelve.
+        # After a move, Nova loses track of an instance until its next audit.
+        # The instance would keep its devices through a delete or a shelve.
         if (
             self._devices
             and not self.disabled(nodename)
@@ -174,55 +217,86 @@ class ResourceTracker(resource_tracker.ResourceTracker):
     ) -> None:
         super()._update_available_resource(context, resources, startup)
         if self._devices:
-            self._devices.sweep()
+            self._devices.audit()
             self._offer(self._devices)
 
     @_locked
-    def settle_devices(self, *device_ids: str) -> None:
-        """Record releases, and offer what has been cleaned.
-
-        :param device_ids: Devices to check even if they seem at rest.
-        """
+    def reconcile_devices(self) -> None:
+        """Record the devices that servers have left, and offer clean ones."""
         if devices := self._devices:
-            named = map(devices.keeper.ledger.device, device_ids)
             try:
-                devices.settle({*devices.pending(), *named})
-                devices.settle(devices.touched())
+                devices.reconcile(devices.pending())
+                devices.reconcile(devices.changed_in_placement())
             finally:
                 self._offer(devices)
 
     @_locked
-    def request_clean(
-        self, device: records.Device, user_id: str | None
-    ) -> records.Device:
-        assert self.keeper
-        for child in self._devices.pci_devices() if self._devices else ():
-            if child.parent_addr == device.address and hosts.user_of(child):
-                raise keepers.Refused(
-                    f'Server {child.instance_uuid} has a virtual function of '
-                    f'device {device.address}.'
-                )
-        return self.keeper.request_clean(device, user_id)
+    def with_devices(
+        self, action: Callable[[reconcile.HostDevices], _Result]
+    ) -> _Result:
+        """Act on the host's devices, with no claim or audit under way."""
+        if not self._devices:
+            raise device_store.Refused(
+                'The host has not found its devices yet.',
+                errors.Code.OTU_HOST_NOT_READY,
+            )
+        return action(self._devices)
 
     def check_start(self, instance: str, xml: str) -> None:
         """Raise if a libvirt guest would get another's one-time-use device."""
-        if self.keeper and (addresses := list(guests.addresses_in(xml))):
-            if self._devices:
-                _locked(self._devices.identify)()
-            guests.check_start(
-                self.keeper.ledger.devices(), instance, addresses
-            )
+        if not self.otu_store:
+            return
+        addresses = set(hypervisor.addresses_in(xml))
+        if self._devices:
+            # A guest that is resumed gets its SR-IOV ports only afterwards.
+            addresses |= {
+                address
+                for address, holder in self._devices.scanner.claims().items()
+                if holder == instance
+            }
+        if addresses:
+            self._check_start(instance, addresses)
 
-    def _offer(self, devices: hosts.Host) -> None:
+    @_locked
+    def _check_start(self, instance: str, addresses: set[str]) -> None:
+        host = self._devices or self._devices_before_first_audit()
+        try:
+            host.identify()
+            devices = host.store.ledger.devices()
+        except placement.PlacementError:
+            devices = host.preview()
+        parents = host.scanner.parents()
+        hypervisor.check_start(
+            devices,
+            instance,
+            {parents.get(address, address) for address in addresses},
+        )
+
+    def _devices_before_first_audit(self) -> reconcile.HostDevices:
+        """Nova resumes guests as it starts, before it has a PCI tracker."""
+        context = nova_context.get_admin_context()
+        (name,) = self.driver.get_available_nodes()
+        node = objects.ComputeNode.get_by_host_and_nodename(
+            context, self.host, name
+        )
+        reported = self.driver._get_pci_passthrough_devices()
+        tracker = pci_manager.PciDevTracker(context, node)
+        tracker.update_devices_from_hypervisor_resources(reported)
+        return self._new_host_devices(context, node, tracker, reported)
+
+    def _offer(self, devices: reconcile.HostDevices) -> None:
+        """Report the PCI pools again, if other devices are now withheld."""
         if self.pci_tracker.stats.withheld != self._withheld(devices):
             for node in self.compute_nodes.values():
                 self._update(nova_context.get_admin_context(), node)
 
     @staticmethod
-    def _withheld(devices: hosts.Host) -> frozenset[str]:
-        """Return the unclean devices that Placement cannot hold back."""
+    def _withheld(devices: reconcile.HostDevices) -> frozenset[str]:
+        """Return the unavailable devices that have no provider to reserve."""
+        parents = set(devices.scanner.parents().values())
         return frozenset(
             address
-            for address, device in devices.unclean().items()
-            if not (device.in_placement and device.present)
+            for address, device in devices.unavailable().items()
+            if address in parents
+            or not (device.in_placement and device.present)
         )

@@ -1,1 +1,4 @@
-"""Flavor extra spec validation."""
+"""Flavor extra specs: their definitions, and validation against them.
+
+Nothing here handles a request. The routes are in ``nova_plugin.api``.
+"""

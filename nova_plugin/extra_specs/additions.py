@@ -1,7 +1,7 @@
 """The extra specs that Outfitter defines: its own, and the SCS standard's.
 
-They are in no entry point group of Nova's, which would load them even where
-Outfitter is not enabled.
+They are not registered in Nova's entry point group, because Nova would then
+load them even where Outfitter is not enabled.
 """
 
 import re

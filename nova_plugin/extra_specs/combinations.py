@@ -1,10 +1,11 @@
-"""What Nova would say of a whole flavor at boot, by asking Nova's own code.
+"""Checking a whole flavor, with the code that Nova runs when a server boots.
 
-The image is taken to have no properties, though a real one could mend a flavor
-or break it. So these findings are advice.
+The checks assume an image with no properties. A real image could make the
+flavor work or make it fail, so these findings are only advice.
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping
+import itertools
 import math
 import re
 from typing import Any
@@ -19,16 +20,16 @@ from oslo_utils import units
 
 from nova_plugin.extra_specs import checks
 
-#: Nova's code builds sets of vCPUs, so a larger flavor is not put to it.
+#: Nova builds sets of vCPUs in memory, so a larger flavor is not checked.
 MAX_VCPUS = 4096
 
 # Nova tries every topology within a flavor's limits.
 _MAX_TOPOLOGIES = 100_000
-_PINNING = 'hw:cpu_policy=dedicated'
+_DEDICATED_POLICY = 'hw:cpu_policy=dedicated'
 _FIXES = {
-    exception.BadRequirementEmulatorThreadsPolicy: f'Set {_PINNING}.',
-    exception.CPUThreadPolicyConfigurationInvalid: f'Set {_PINNING}.',
-    exception.RealtimeConfigurationInvalid: f'Set {_PINNING}.',
+    exception.BadRequirementEmulatorThreadsPolicy: f'Set {_DEDICATED_POLICY}.',
+    exception.CPUThreadPolicyConfigurationInvalid: f'Set {_DEDICATED_POLICY}.',
+    exception.RealtimeConfigurationInvalid: f'Set {_DEDICATED_POLICY}.',
     exception.RequiredMixedInstancePolicy: 'Set hw:cpu_policy=mixed.',
     exception.RequiredMixedOrRealtimeCPUMask: (
         'Set one of hw:cpu_dedicated_mask and hw:cpu_realtime_mask.'
@@ -46,10 +47,14 @@ _FIXES = {
 
 
 class _Unschedulable(Exception):
-    """Nova would take the request, and then find no host for it."""
+    """Nova would accept the request, and then find no host for it."""
 
 
-def _numa(flavor: Any, image: Any) -> None:
+class _Ignored(Exception):
+    """Nova would boot the flavor as if it lacked some of its specs."""
+
+
+def _check_numa(flavor: Any, image: Any) -> None:
     topology = hardware.numa_get_constraints(flavor, image)
     for cell in topology.cells if topology else ():
         if not cell.pagesize or cell.pagesize < 0:
@@ -65,24 +70,40 @@ def _numa(flavor: Any, image: Any) -> None:
                 f'{cell.pagesize} KiB pages.',
                 'Change the RAM or the page size.',
             )
+    if ignored := _ignored_numa_keys(flavor.extra_specs, bool(topology)):
+        raise _Ignored(
+            f'Nova ignores {", ".join(ignored)}.',
+            'Set hw:numa_nodes, and number the nodes from 0 with no gap.',
+        )
 
 
-def _topology(flavor: Any, image: Any) -> None:
-    _, most = hardware.get_cpu_topology_constraints(flavor, image)
-    limits = (most.sockets, most.cores, most.threads)
-    # A limit that can take all of the vCPUs always leaves a topology.
+def _ignored_numa_keys(specs: Mapping[str, str], has_numa: bool) -> list[str]:
+    """Return the keys of NUMA nodes that Nova never reads."""
+    ignored: set[str] = set()
+    for prefix in ('hw:numa_cpus.', 'hw:numa_mem.'):
+        given = {key for key in specs if key.startswith(prefix)}
+        numbered = (f'{prefix}{node}' for node in itertools.count())
+        read = itertools.takewhile(given.__contains__, numbered)
+        ignored |= given.difference(read if has_numa else ())
+    return sorted(ignored)
+
+
+def _check_cpu_topology(flavor: Any, image: Any) -> None:
+    _, maximum = hardware.get_cpu_topology_constraints(flavor, image)
+    limits = (maximum.sockets, maximum.cores, maximum.threads)
+    # If one limit allows all of the vCPUs, there is always a valid topology.
     if max(limits) < flavor.vcpus and math.prod(limits) <= _MAX_TOPOLOGIES:
         hardware.get_best_cpu_topology(flavor, image)
 
 
-def _resources(flavor: Any, image: Any) -> None:
+def _check_resources(flavor: Any, image: Any) -> None:
     request = scheduler_utils.ResourceRequest.from_request_spec(
         objects.RequestSpec(flavor=flavor, image=image, is_bfv=False)
     )
     query = parse.parse_qs(request.to_querystring())
-    if not any(x.startswith('resources') for x in query):
+    if not any(name.startswith('resources') for name in query):
         raise _Unschedulable(
-            'It asks for no resource at all.',
+            'The flavor asks for no resource at all.',
             'Ask for one, such as resources:CUSTOM_BAREMETAL=1.',
         )
     for name in query:
@@ -100,35 +121,38 @@ def _resources(flavor: Any, image: Any) -> None:
         )
 
 
-# Each check, and the keys that it reads.
+# Each check, and a pattern for the start of the keys that it reads.
 _CHECKS: dict[Callable[[Any, Any], object], str] = {
-    _numa: (
+    _check_numa: (
         r'hw:(cpu_(policy|thread_policy|realtime|dedicated)|emulator|numa_'
         r'|mem_page_size|locked_memory|pmem)|resources\d*:[PV]CPU'
         r'|trait\d*:HW_CPU_HYPERTHREADING'
     ),
-    _topology: r'hw:cpu_(max_)?(sockets|cores|threads)',
+    _check_cpu_topology: r'hw:cpu_(max_)?(sockets|cores|threads)',
     hardware.get_vtpm_constraint: r'hw:tpm_',
     lambda flavor, _: pci_request.get_pci_requests_from_flavor(flavor): (
         r'pci_passthrough:'
     ),
-    _resources: r'resources|trait|group_policy',
+    _check_resources: r'resources|trait|group_policy',
 }
 
 
 def examine(
     sizes: Mapping[str, int],
     specs: Mapping[str, str],
-    faulty: Collection[str],
+    invalid_keys: Collection[str],
 ) -> Iterator[checks.Finding]:
-    """Yield what is wrong with the specs together.
+    """Yield the problems that the specs have in combination.
 
     :param sizes: ``vcpus`` and ``ram``, and any of the disks' sizes.
-    :param faulty: The keys whose values are bad. What reads one is skipped,
-        since its finding could only repeat that or mislead.
+    :param invalid_keys: The keys whose values are invalid. A check that reads
+        one is skipped, since it could only repeat the error or mislead.
     """
     if sizes['vcpus'] > MAX_VCPUS:
-        problem = f'A flavor of over {MAX_VCPUS} vCPUs is not checked whole.'
+        problem = (
+            f'The specs of a flavor with over {MAX_VCPUS} vCPUs are not '
+            f'checked in combination.'
+        )
         yield checks.Finding(checks.Kind.COMBINATION, 'vcpus', problem)
         return
     flavor = objects.Flavor(
@@ -139,21 +163,22 @@ def examine(
         ephemeral_gb=sizes.get('ephemeral', 0),
         swap=sizes.get('swap', 0),
         extra_specs={
-            x: y
-            for x, y in specs.items()
-            # Memory encryption makes demands of the image alone.
-            if x not in faulty and not x.startswith('hw:mem_encryption')
+            key: value
+            for key, value in specs.items()
+            if key not in invalid_keys
+            # Memory encryption needs image properties, so it would fail here.
+            and not key.startswith('hw:mem_encryption')
         },
     )
     image = objects.ImageMeta(name='any', properties=objects.ImageMetaProps())
-    said = set()
+    reported = set()
     for check, pattern in _CHECKS.items():
-        keys = sorted(x for x in specs if re.match(pattern, x))
-        if not keys or any(x in faulty for x in keys):
+        keys = sorted(key for key in specs if re.match(pattern, key))
+        if not keys or any(key in invalid_keys for key in keys):
             continue
         try:
             check(flavor, image)
-        except _Unschedulable as exc:
+        except (_Ignored, _Unschedulable) as exc:
             problem, fix = exc.args
         except exception.NovaException as exc:
             problem, fix = (
@@ -164,8 +189,8 @@ def examine(
             problem, fix = f'Nova cannot work with these numbers: {exc}', None
         else:
             continue
-        if problem not in said:
-            said.add(problem)
+        if problem not in reported:
+            reported.add(problem)
             yield checks.Finding(
                 checks.Kind.COMBINATION, ', '.join(keys), problem, fix
             )

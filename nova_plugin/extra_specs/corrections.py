@@ -1,9 +1,11 @@
-"""Where Nova's definitions disagree with Nova's code, and what they lack."""
+"""Correcting Nova's definitions where they disagree with Nova's code.
+
+This also adds the details and the extra specs that Nova's definitions lack.
+"""
 
 from collections.abc import Iterable, Iterator
 import dataclasses
 import fnmatch
-import re
 from typing import Any
 
 from nova.objects import fields
@@ -29,14 +31,14 @@ RULES: dict[str, rules.Rule] = {
     'resources{group}:*': rules.Integer(0),
 }
 
-_PATTERNS = {
-    # Nova looks for the plain numbers from 0 to 127.
+_PARAMETER_PATTERNS = {
+    # Nova reads the numbers from 0 to 127, written with no leading zero.
     'num': '[0-9]|[1-9][0-9]|1[01][0-9]|12[0-7]',
-    # "traits1:" would be a group called "s1", which nobody means.
+    # "traits1:" is a typo, though Nova would read it as the group "s1".
     'group': '(?!s(?:[0-9_-][^:]*)?:)[a-zA-Z0-9_-]{0,64}',
 }
 
-# The first glob that matches counts.
+# The first glob that matches applies.
 _DRIVERS = {
     'hw:cpu_cores': [_LIBVIRT, _VMWARE],
     'hw:cpu_sockets': [_LIBVIRT, _VMWARE],
@@ -71,14 +73,14 @@ _REQUIRES = {
     'hw:tpm_secret_security': ['hw:tpm_version'],
     'hw_rng:rate_period': ['hw_rng:rate_bytes'],
     **{
-        f'quota:{x}_shares_share': [f'quota:{x}_shares_level']
-        for x in ('cpu', 'disk_io', 'memory', 'vif')
+        f'quota:{resource}_shares_share': [f'quota:{resource}_shares_level']
+        for resource in ('cpu', 'disk_io', 'memory', 'vif')
     },
 }
 
 _REPLACEMENTS = {'hide_hypervisor_id': 'hw:hide_hypervisor_id'}
 
-_MISSING = [
+_MISSING_FROM_NOVA = [
     Definition(
         'hw:maxphysaddr_mode',
         "Whether the guest's physical address width is the host's, or is "
@@ -122,11 +124,12 @@ ANY_CAPABILITY = Definition(
     },
 )
 
-# The filter also takes a key with no namespace, if the host has it.
-_BARE_CAPABILITY = Definition(
+# ComputeCapabilitiesFilter also reads a key with no namespace, if the host has
+# an attribute of that name.
+_UNSCOPED_CAPABILITY = Definition(
     '{capability}',
     'Select a host by a capability that is given no namespace. The '
-    '``AggregateInstanceExtraSpecsFilter`` takes such a key for its own too.',
+    '``AggregateInstanceExtraSpecsFilter`` reads such a key too.',
     parameters={
         'capability': Parameter(
             'cpu_arch|hypervisor_(?:hostname|type|version)|free_ram_mb'
@@ -140,38 +143,43 @@ _BARE_CAPABILITY = Definition(
 )
 
 
-def corrected(stock: Iterable[Definition]) -> Iterator[Definition]:
-    """Yield Nova's definitions as they should be, the most specific first."""
+def apply(from_nova: Iterable[Definition]) -> Iterator[Definition]:
+    """Yield Nova's definitions, corrected, and then those that it lacks."""
     names = set()
-    for definition in stock:
+    for definition in from_nova:
         names.add(definition.name)
-        yield _corrected(definition)
-    for definition in (*_MISSING, ANY_CAPABILITY, _BARE_CAPABILITY):
+        yield _correct(definition)
+    for definition in (
+        *_MISSING_FROM_NOVA,
+        ANY_CAPABILITY,
+        _UNSCOPED_CAPABILITY,
+    ):
         if definition.name not in names:
             yield definition
 
 
-def _corrected(definition: Definition) -> Definition:
+def _correct(definition: Definition) -> Definition:
     name = definition.name
+    is_too_loose = name.startswith(('hw:numa_', 'trait{', 'resources{'))
+    patterns = _PARAMETER_PATTERNS if is_too_loose else {}
     return dataclasses.replace(
         definition,
-        rule=_lookup(RULES, name) or definition.rule,
+        rule=_lookup_glob(RULES, name) or definition.rule,
         parameters={
-            x: dataclasses.replace(y, pattern=_pattern(name, x, y))
-            for x, y in definition.parameters.items()
+            parameter_name: dataclasses.replace(
+                parameter,
+                pattern=patterns.get(parameter_name, parameter.pattern),
+            )
+            for parameter_name, parameter in definition.parameters.items()
         },
-        drivers=_lookup(_DRIVERS, name) or (),
+        drivers=_lookup_glob(_DRIVERS, name) or (),
         requires=_REQUIRES.get(name, ()),
         replacement=_REPLACEMENTS.get(name),
     )
 
 
-def _pattern(definition: str, name: str, parameter: Parameter) -> str:
-    if re.match(r'hw:numa_|trait\{|resources\{', definition):
-        return _PATTERNS.get(name, parameter.pattern)
-    return parameter.pattern
-
-
-def _lookup(table: dict[str, Any], name: str) -> Any:
-    found = (y for x, y in table.items() if fnmatch.fnmatchcase(name, x))
-    return next(found, None)
+def _lookup_glob(table: dict[str, Any], name: str) -> Any:
+    for glob, value in table.items():
+        if fnmatch.fnmatchcase(name, glob):
+            return value
+    return None

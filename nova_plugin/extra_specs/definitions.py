@@ -1,4 +1,4 @@
-"""What is known of an extra spec."""
+"""The definition of an extra spec. Operators' packages use these classes."""
 
 from collections.abc import Mapping, Sequence
 import dataclasses
@@ -15,7 +15,7 @@ _PLACEHOLDER = re.compile(r'\{(\w+)\}')
 
 @dataclasses.dataclass(frozen=True)
 class Parameter:
-    """A part of a name that varies."""
+    """A variable part of a definition's name, such as a NUMA node's number."""
 
     pattern: str
     description: str = ''
@@ -23,7 +23,7 @@ class Parameter:
 
 @dataclasses.dataclass(frozen=True)
 class Definition:
-    #: The key, in which ``{x}`` stands for the parameter ``x``.
+    #: The key, in which ``{num}`` stands for the parameter ``num``.
     name: str
     #: In reStructuredText.
     description: str
@@ -34,7 +34,7 @@ class Definition:
     deprecated: bool = False
     #: The name to use instead, with the same parameters.
     replacement: str | None = None
-    #: The virt drivers that act on it. With none, it does not depend on one.
+    #: The virt drivers that act on it. Empty if it works with any driver.
     drivers: Sequence[str] = ()
     #: The other extra specs that it needs. Nothing enforces this.
     requires: Sequence[str] = ()
@@ -47,28 +47,28 @@ class Definition:
 
     @functools.cached_property
     def regex(self) -> re.Pattern[str]:
-        # The pieces are text and parameters by turns.
+        # The pieces alternate between literal text and parameter names.
         pieces = _PLACEHOLDER.split(self.name)
         return re.compile(
             ''.join(
-                f'(?P<{x}>{self.parameters[x].pattern})'
+                f'(?P<{piece}>{self.parameters[piece].pattern})'
                 if index % 2
-                else re.escape(x)
-                for index, x in enumerate(pieces)
+                else re.escape(piece)
+                for index, piece in enumerate(pieces)
             )
         )
 
     def key(self, **values: str) -> str:
-        """Return the name with values, or else nothing, for its parameters."""
-        return fill(self.name, values)
+        """Fill in the name's parameters, leaving out any with no value."""
+        return _fill(self.name, values)
 
-    def successor(self, key: str) -> str | None:
-        """Return what to write in place of one of a deprecated name's keys."""
-        found = self.regex.fullmatch(key)
-        if not (found and self.replacement):
+    def replacement_for(self, key: str) -> str | None:
+        """Return the key to use in place of a deprecated key."""
+        match = self.regex.fullmatch(key)
+        if not (match and self.replacement):
             return None
-        return fill(self.replacement, found.groupdict())
+        return _fill(self.replacement, match.groupdict())
 
 
-def fill(name: str, values: Mapping[str, str]) -> str:
-    return _PLACEHOLDER.sub(lambda x: values.get(x[1], ''), name)
+def _fill(name: str, values: Mapping[str, str]) -> str:
+    return _PLACEHOLDER.sub(lambda match: values.get(match[1], ''), name)

@@ -10,13 +10,13 @@ import sys
 from typing import Any
 
 from nova_plugin.extra_specs import image_properties
-from nova_plugin.extra_specs import prose
-from nova_plugin.extra_specs import registry
+from nova_plugin.extra_specs import markup
 from nova_plugin.extra_specs import sources
 from nova_plugin.extra_specs.definitions import Definition
+from nova_plugin.extra_specs.registry import Registry
 
 # The length of a name in Glance's tables.
-_MAX_NAME = 80
+_MAX_NAME_LENGTH = 80
 _FLAVORS = [{'name': 'OS::Nova::Flavor'}]
 _IMAGES = [
     {'name': 'OS::Glance::Image'},
@@ -24,32 +24,37 @@ _IMAGES = [
 ]
 
 
-def documents(known: registry.Registry) -> dict[str, dict[str, Any]]:
+def documents(registry: Registry) -> dict[str, dict[str, Any]]:
     """Return Glance's namespaces, by the names of their files."""
     groups = collections.defaultdict(list)
-    for definition in filter(_has_one_key, known.definitions):
-        space, colon, _ = definition.key().partition(':')
-        name = re.sub(r'\W', '_', space)[:40] if colon else 'other'
+    for definition in filter(_is_expressible, registry.definitions):
+        prefix, colon, _ = definition.key().partition(':')
+        name = re.sub(r'\W', '_', prefix)[:40] if colon else 'other'
         groups[name].append(definition)
-    found = {
+    files = {
         f'outfitter-flavor-{name}.json': _namespace(
             f'Flavor::{name}', f'Extra specs: {name}', _FLAVORS, group
         )
         for name, group in groups.items()
     }
-    found['outfitter-image.json'] = _namespace(
+    files['outfitter-image.json'] = _namespace(
         'Image',
         'Image properties that Nova reads',
         _IMAGES,
-        list(filter(_has_one_key, image_properties.definitions(known))),
+        list(filter(_is_expressible, image_properties.definitions(registry))),
     )
-    return found
+    return files
 
 
-def _has_one_key(definition: Definition) -> bool:
-    """Glance has no patterns, but a parameter may be one to leave out."""
+def _is_expressible(definition: Definition) -> bool:
+    """Whether Glance, which has no name patterns, can list a definition.
+
+    It can if the name has no parameters, or only optional ones.
+    """
     key = definition.key()
-    return bool(definition.regex.fullmatch(key)) and len(key) <= _MAX_NAME
+    return (
+        bool(definition.regex.fullmatch(key)) and len(key) <= _MAX_NAME_LENGTH
+    )
 
 
 def _namespace(
@@ -65,19 +70,22 @@ def _namespace(
         'visibility': 'public',
         'protected': True,
         'resource_type_associations': resource_types,
-        'properties': {x.key(): _property(x) for x in definitions},
+        'properties': {
+            definition.key(): _property(definition)
+            for definition in definitions
+        },
     }
 
 
 def _property(definition: Definition) -> dict[str, Any]:
     sentences = [
-        prose.plain(definition.description),
+        markup.plain_text(definition.description),
         f'The value is {definition.rule.describe()}.',
     ]
     if definition.deprecated:
-        successor = definition.successor(definition.key())
+        replacement = definition.replacement_for(definition.key())
         sentences.append(
-            f'Deprecated{f": use {successor}" * bool(successor)}.'
+            f'Deprecated: use {replacement}.' if replacement else 'Deprecated.'
         )
     return {
         'title': definition.key(),
@@ -91,16 +99,18 @@ def main() -> None:
         description='Write metadata definitions of extra specs and image '
         'properties, for "glance-manage db load_metadefs FOLDER".'
     )
-    parser.add_argument('folder', type=pathlib.Path, help='made if need be')
+    parser.add_argument(
+        'folder', type=pathlib.Path, help='created if it does not exist'
+    )
     folder = parser.parse_args().folder
     loaded = sources.load()
     if loaded.problems:
         sys.exit('\n'.join(loaded.problems))
-    found = documents(registry.Registry(loaded.definitions))
+    files = documents(Registry(loaded.definitions))
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        for name, document in found.items():
+        for name, document in files.items():
             (folder / name).write_text(f'{json.dumps(document, indent=2)}\n')
     except OSError as exc:
         sys.exit(f'The definitions cannot be written: {exc}')
-    print(f'Wrote {len(found)} files to {folder}.')
+    print(f'Wrote {len(files)} files to {folder}.')

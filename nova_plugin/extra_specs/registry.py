@@ -1,4 +1,4 @@
-"""The extra specs that are known, and what is wrong with one."""
+"""Finding the definition of an extra spec, and checking the spec with it."""
 
 from collections.abc import Sequence
 import functools
@@ -11,93 +11,146 @@ from nova_plugin.extra_specs.definitions import Definition
 from nova_plugin.extra_specs.definitions import NOVA
 from nova_plugin.extra_specs.definitions import OUTFITTER
 
-MAX_LENGTH = 255
-
-_STORABLE = re.compile(r'[a-zA-Z0-9_:. -]+')
 _CAPABILITIES = 'capabilities:'
-# A capability this like a known one is taken for a slip, not for a new one.
-_SLIP = 0.9
-_REMEMBERED = 4096
+# A capability this similar to a known one is treated as a typo.
+_TYPO_SIMILARITY = 0.9
+_CACHE_SIZE = 4096
+_VALID_KEY = re.compile(r'[a-zA-Z0-9_:. -]+')
 
 
 class Registry:
+    """All known definitions. Of two that match a key, the earlier applies.
+
+    :param site_prefixes: Keys that start with one of these are not checked,
+        unless Nova defines them.
+    """
+
     def __init__(
-        self, definitions: Sequence[Definition], prefixes: Sequence[str] = ()
+        self,
+        definitions: Sequence[Definition],
+        site_prefixes: Sequence[str] = (),
     ) -> None:
-        """:param prefixes: A site's own keys, which pass unchecked."""
         self.definitions = definitions
-        self._prefixes = tuple(filter(None, prefixes))
-        self._by_name = {x.name: x for x in definitions}
-        self._patterns = [x for x in definitions if x.parameters]
-        self._ranks = {x.name: n for n, x in enumerate(definitions)}
+        self._site_prefixes = tuple(filter(None, site_prefixes))
+        self._by_name = {
+            definition.name: definition for definition in definitions
+        }
+        self._parameterized = [
+            definition for definition in definitions if definition.parameters
+        ]
+        self._ranks = {name: rank for rank, name in enumerate(self._by_name)}
         self._suggester = suggestions.Suggester(
             definitions, lambda key: self.find(key) is not None
         )
-        # The flavors of one cloud have the same few specs.
-        self.examine = functools.lru_cache(_REMEMBERED)(self._examine)
+        # The flavors of one cloud repeat the same few specs.
+        self.examine = functools.lru_cache(_CACHE_SIZE)(self._examine)
 
     def named(self, name: str) -> Definition | None:
-        """Return the definition of this name, or else of this key."""
+        """Return the definition that has this name, or else matches it."""
         return self._by_name.get(name) or self.find(name)
 
     def suggest(self, key: str) -> str | None:
-        return self._suggester.suggest(key[:MAX_LENGTH])
+        """Return the known key that was probably meant."""
+        return self._suggester.suggest(key[: checks.MAX_LENGTH])
 
     def find(self, key: str) -> Definition | None:
-        exact = self._by_name.get(key)
-        if exact and exact.parameters:
-            exact = None
+        """Return the definition that applies to a key."""
+        exact = self._exact(key)
         if exact and exact.source in (NOVA, OUTFITTER):
             return exact
-        matches = [x for x in self._patterns if x.regex.fullmatch(key)]
-        matches += filter(None, [exact])
-        if corrections.ANY_CAPABILITY in matches:
-            # It stands for whatever nobody has defined.
-            matches.remove(corrections.ANY_CAPABILITY)
+        for definition in self._matching(key):
+            if definition is not corrections.ANY_CAPABILITY:
+                return definition
+        # This one applies only to a capability that nothing else defines.
+        fallback = self._by_name.get(corrections.ANY_CAPABILITY.name)
+        if fallback and fallback.regex.fullmatch(key):
             name = key.split(':')[1]
-            near = self._suggester.nearest_in(_CAPABILITIES, name, _SLIP)
-            if not matches and near in (None, name):
-                return corrections.ANY_CAPABILITY
-        return min(matches, key=lambda x: self._ranks[x.name], default=None)
+            similar = self._suggester.closest_name(
+                _CAPABILITIES, name, _TYPO_SIMILARITY
+            )
+            if similar in (None, name):
+                return fallback
+        return None
+
+    def explain(self, key: str) -> str:
+        """Say which definition applies to a key and why, for the debug log."""
+        if len(key) > checks.MAX_LENGTH or not _VALID_KEY.fullmatch(key):
+            return 'is not a key that Nova can store'
+        definition = self.find(key)
+        if self._is_site_key(key, definition):
+            return 'is not checked, as it is in extra_spec_prefixes'
+        if definition is None:
+            return 'has no definition'
+        outranked = ''.join(
+            f', which outranks {other.name} from {other.source}'
+            for other in self._matching(key)
+            if other is not definition
+        )
+        return (
+            f'is checked by the definition {definition.name} from '
+            f'{definition.source}{outranked}'
+        )
+
+    def _exact(self, key: str) -> Definition | None:
+        definition = self._by_name.get(key)
+        return definition if definition and not definition.parameters else None
+
+    def _matching(self, key: str) -> list[Definition]:
+        """Return every definition that matches a key, by rank."""
+        matching = [
+            definition
+            for definition in self._parameterized
+            if definition.regex.fullmatch(key)
+        ]
+        if exact := self._exact(key):
+            matching.append(exact)
+        return sorted(
+            matching, key=lambda definition: self._ranks[definition.name]
+        )
+
+    def _is_site_key(self, key: str, definition: Definition | None) -> bool:
+        is_novas = definition is not None and definition.source == NOVA
+        return key.startswith(self._site_prefixes) and not is_novas
 
     def _examine(self, key: str, value: str) -> tuple[checks.Finding, ...]:
-        if max(len(key), len(value)) > MAX_LENGTH:
-            problem = f'a key or value has at most {MAX_LENGTH} characters.'
-            return (checks.Finding(checks.Kind.UNSTORABLE, key, problem),)
-        if not _STORABLE.fullmatch(key):
+        if unstorable := checks.find_unstorable(key, value):
+            return (unstorable,)
+        if not _VALID_KEY.fullmatch(key):
             problem = 'a key has only letters, digits, spaces and - _ : .'
-            return (self._about_key(checks.Kind.UNSTORABLE, key, problem),)
+            return (self._key_finding(checks.Kind.UNSTORABLE, key, problem),)
         definition = self.find(key)
-        if key.startswith(self._prefixes) and not (
-            definition and definition.source == NOVA
-        ):
+        if self._is_site_key(key, definition):
             return ()
         if definition is None:
             problem = 'this is not a known extra spec.'
-            return (self._about_key(checks.Kind.UNKNOWN_KEY, key, problem),)
-        found = []
+            return (self._key_finding(checks.Kind.UNKNOWN_KEY, key, problem),)
+        findings = []
         if flaw := definition.rule.examine(value):
-            kind = checks.Kind.BAD_VALUE if flaw.fatal else checks.Kind.DOUBT
-            found.append(
-                checks.Finding(kind, key, flaw.problem, _ask(flaw.suggestion))
+            kind = (
+                checks.Kind.BAD_VALUE
+                if flaw.fatal
+                else checks.Kind.DISCOURAGED
             )
+            fix = _did_you_mean(flaw.suggestion)
+            findings.append(checks.Finding(kind, key, flaw.problem, fix))
         if definition.deprecated:
-            successor = definition.successor(key)
-            found.append(
+            replacement = definition.replacement_for(key)
+            findings.append(
                 checks.Finding(
-                    checks.Kind.DOUBT,
+                    checks.Kind.DISCOURAGED,
                     key,
                     'this key is deprecated.',
-                    successor and f'Use {successor!r}.',
+                    replacement and f'Use {replacement!r}.',
                 )
             )
-        return tuple(found)
+        return tuple(findings)
 
-    def _about_key(
+    def _key_finding(
         self, kind: checks.Kind, key: str, problem: str
     ) -> checks.Finding:
-        return checks.Finding(kind, key, problem, _ask(self.suggest(key)))
+        fix = _did_you_mean(self.suggest(key))
+        return checks.Finding(kind, key, problem, fix)
 
 
-def _ask(suggestion: str | None) -> str | None:
+def _did_you_mean(suggestion: str | None) -> str | None:
     return suggestion and f'Did you mean {suggestion!r}?'

@@ -1,6 +1,7 @@
-"""The rules for the values of extra specs. None takes more than linear time.
+"""The rules for the values of extra specs. Operators' packages use these.
 
-A rule accepts what Nova's own parser does, less what then means nothing.
+A rule accepts the values that Nova's own parser accepts, except those that
+would have no effect. Each rule but Pattern runs in linear time.
 """
 
 import abc
@@ -12,39 +13,43 @@ from typing import Any
 from oslo_utils import strutils
 from oslo_utils import units
 
-from nova_plugin.extra_specs import nearest
+from nova_plugin.extra_specs import spelling
 
-# Nova expands a range of CPUs in memory, so a vast one would hang it.
+# Nova expands a range of CPUs in memory, so a huge range would hang it.
 MAX_CPU = 4095
 
 
 @dataclasses.dataclass(frozen=True)
 class Flaw:
+    """What a rule finds wrong with a value."""
+
     problem: str
     #: The value that was probably meant.
     suggestion: str | None = None
-    #: False if the value works, but hardly as its author expects.
+    #: False if the value works, but probably not as its author expects.
     fatal: bool = True
 
 
 class Rule(abc.ABC):
     @abc.abstractmethod
-    def examine(self, value: str) -> Flaw | None: ...
+    def examine(self, value: str) -> Flaw | None:
+        """Return what is wrong with a value, or None if it is valid."""
 
     @abc.abstractmethod
     def describe(self) -> str:
         """Say what the values are, as a noun phrase."""
 
     def schema(self) -> dict[str, Any]:
-        """Return as much of the rule as JSON Schema can say."""
+        """Return as much of the rule as JSON Schema can express."""
         return {'type': 'string'}
 
     def _is_not(self, value: str, suggestion: str | None = None) -> Flaw:
         return Flaw(f'{value!r} is not {self.describe()}.', suggestion)
 
-    def _if_valid(self, value: str | None, instead_of: str) -> str | None:
-        if value and value != instead_of and self.examine(value) is None:
-            return value
+    def _if_valid(self, guess: str | None, value: str) -> str | None:
+        """Return a guess at what a bad value meant, if the guess is valid."""
+        if guess and guess != value and self.examine(guess) is None:
+            return guess
         return None
 
 
@@ -64,13 +69,13 @@ class Choice(Rule):
     def examine(self, value: str) -> Flaw | None:
         if value in self.values:
             return None
-        # What is most like "not required" is its opposite.
+        # The closest choice to "not required" is its opposite: suggest none.
         if re.match(
             r'(no|not|non|un)(?![a-z])|un(?=req)|!', value.lower().strip()
         ):
             return self._is_not(value)
         return self._is_not(
-            value, nearest.Words(self.values).nearest(value, 0.6)
+            value, spelling.Vocabulary(self.values).closest(value, 0.6)
         )
 
     def describe(self) -> str:
@@ -87,7 +92,8 @@ class Boolean(Rule):
             strutils.bool_from_string(value, strict=True)
         except ValueError:
             synonyms = {'enabled': 'true', 'disabled': 'false'}
-            word = nearest.Words(['true', 'false', *synonyms]).nearest(value)
+            words = spelling.Vocabulary(['true', 'false', *synonyms])
+            word = words.closest(value)
             return self._is_not(value, word and synonyms.get(word, word))
         return None
 
@@ -116,29 +122,35 @@ class Integer(Rule):
         ):
             return self._is_not(value)
         if self.plain and value != str(number):
-            return Flaw(f'{value!r} is not written plainly.', str(number))
+            return Flaw(
+                f'{value!r} must be written in digits alone, with no leading '
+                f'zero.',
+                str(number),
+            )
         return None
 
     def describe(self) -> str:
         match self.minimum, self.maximum:
             case None, None:
                 return 'a whole number'
-            case least, None:
-                return f'a whole number of at least {least}'
-            case None, most:
-                return f'a whole number of at most {most}'
-            case least, most:
-                return f'a whole number from {least} to {most}'
+            case minimum, None:
+                return f'a whole number of at least {minimum}'
+            case None, maximum:
+                return f'a whole number of at most {maximum}'
+            case minimum, maximum:
+                return f'a whole number from {minimum} to {maximum}'
 
     def schema(self) -> dict[str, Any]:
         limits = {'minimum': self.minimum, 'maximum': self.maximum}
-        given = {x: y for x, y in limits.items() if y is not None}
+        given = {
+            name: limit for name, limit in limits.items() if limit is not None
+        }
         return {'type': 'integer', **given}
 
 
 @dataclasses.dataclass(frozen=True)
 class Pattern(Rule):
-    """A regular expression, which is as quick as its author made it."""
+    """A regular expression. Its author must keep it from backtracking."""
 
     pattern: re.Pattern[str]
     description: str | None = None
@@ -155,32 +167,38 @@ class Pattern(Rule):
 
 @dataclasses.dataclass(frozen=True)
 class CpuList(Rule):
-    #: Whether a list that opens with an exclusion starts from all CPUs.
+    #: Whether a list that starts with an exclusion starts from all CPUs.
     is_mask: bool = False
 
     def examine(self, value: str) -> Flaw | None:
-        # Bit N stands for CPU N. The second number has the excluded ones.
-        bits = [0, 0]
+        # In each of these, bit N stands for CPU N.
+        included = excluded = 0
         for item in filter(None, map(str.strip, value.split(','))):
             try:
-                ends = [int(x) for x in item.removeprefix('^').split('-', 1)]
+                ends = [
+                    int(end) for end in item.removeprefix('^').split('-', 1)
+                ]
             except ValueError:
-                commas = re.sub(r'[\s;]+', ',', value.strip())
-                return self._is_not(value, self._if_valid(commas, value))
+                with_commas = re.sub(r'[\s;]+', ',', value.strip())
+                return self._is_not(value, self._if_valid(with_commas, value))
             first, last = ends[0], ends[-1]
             if first > last:
-                turned = value.replace(
+                ascending = value.replace(
                     item, item.replace(item.lstrip('^'), f'{last}-{first}')
                 )
                 return Flaw(
                     f'the range {item!r} runs backwards.',
-                    turned if last >= 0 else None,
+                    ascending if last >= 0 else None,
                 )
             if last > MAX_CPU:
                 return Flaw(f'{item!r} is beyond CPU {MAX_CPU}.')
-            bits[item.startswith('^')] |= (2 << last) - (1 << first)
+            cpus = (2 << last) - (1 << first)
+            if item.startswith('^'):
+                excluded |= cpus
+            else:
+                included |= cpus
         from_all = self.is_mask and value.strip().startswith('^')
-        if not (from_all or bits[0] & ~bits[1]):
+        if not (from_all or included & ~excluded):
             return Flaw(f'{value!r} selects no CPU.')
         return None
 
@@ -202,13 +220,14 @@ class PageSize(Rule):
                 else strutils.string_to_bytes(value, return_int=True)
             )
         except (OverflowError, ValueError):
-            return self._is_not(value, self._meant(value))
+            return self._is_not(value, self._suggest(value))
         if size < units.Ki:
             return Flaw(f'{value!r} is smaller than any page.')
         if not value.isdigit() and not value.rstrip().endswith('B'):
             return Flaw(
-                f'{value!r} is in bits, and an eighth of what it seems.',
-                self._meant(value),
+                f'{value!r} is read as bits, which makes it an eighth of the '
+                f'size in bytes.',
+                self._suggest(value),
                 fatal=False,
             )
         if size.bit_count() > 1 or not 4 * units.Ki <= size <= 16 * units.Gi:
@@ -219,14 +238,14 @@ class PageSize(Rule):
             )
         return None
 
-    def _meant(self, value: str) -> str | None:
+    def _suggest(self, value: str) -> str | None:
         size = re.fullmatch(
             r'([0-9.]+) *([kmgt])(i?)(?:b|bit|bytes?)?', value.strip().lower()
         )
         if size:
-            spelt = f'{size[1]}{size[2].upper()}{size[3]}B'
-            return self._if_valid(spelt, value)
-        return nearest.Words(self._NAMES).nearest(value)
+            guess = f'{size[1]}{size[2].upper()}{size[3]}B'
+            return self._if_valid(guess, value)
+        return spelling.Vocabulary(self._NAMES).closest(value)
 
     def describe(self) -> str:
         return 'small, large, any, or a size such as 2MB, 1GB or 2048 (in KiB)'
@@ -238,10 +257,13 @@ class Aliases(Rule):
         if all(map(self._is_request, value.split(','))):
             return None
         items = [
-            re.sub(r'(?<=\w)[ ;=]+(\d+)$', r':\1', x) for x in value.split(',')
+            re.sub(r'(?<=\w)[ ;=]+(\d+)$', r':\1', item)
+            for item in value.split(',')
         ]
         counted = ','.join(
-            x if ':' in x else f'{x.strip()}:1' for x in items if x.strip()
+            item if ':' in item else f'{item.strip()}:1'
+            for item in items
+            if item.strip()
         )
         return self._is_not(value, self._if_valid(counted, value))
 
@@ -259,9 +281,9 @@ class Aliases(Rule):
 @dataclasses.dataclass(frozen=True)
 class Labels(Rule):
     def examine(self, value: str) -> Flaw | None:
-        # Nova passes over an empty label, and would take "a;b" for one.
+        # Nova skips an empty label, and would read "a;b" as a single label.
         labels = list(filter(None, map(str.strip, value.split(','))))
-        if labels and not any(re.search(r'[:;\s]', x) for x in labels):
+        if labels and not any(re.search(r'[:;\s]', label) for label in labels):
             return None
         return self._is_not(value)
 

@@ -1,4 +1,4 @@
-"""Loading the definitions: Nova's, ours and the operator's, in that order."""
+"""Loading the definitions: Nova's, Outfitter's and the operator's."""
 
 from collections.abc import Iterator
 import dataclasses
@@ -8,6 +8,8 @@ import re
 from typing import Any
 
 from nova.api.validation.extra_specs import base
+from oslo_log import log as logging
+from stevedore import extension
 
 from nova_plugin.extra_specs import additions
 from nova_plugin.extra_specs import corrections
@@ -16,56 +18,98 @@ from nova_plugin.extra_specs.definitions import Definition
 from nova_plugin.extra_specs.definitions import NOVA
 from nova_plugin.extra_specs.definitions import Parameter
 
-#: Stock's group names modules with ``register()``. The other names lists.
-STOCK_GROUP = 'nova.api.extra_spec_validators'
+LOG = logging.getLogger(__name__)
+
+#: Upstream Nova's entry point group, of modules that have ``register()``.
+NOVA_GROUP = 'nova.api.extra_spec_validators'
+#: The specification's entry point group, of lists of definitions.
 GROUP = 'nova.extra_spec_validators'
 
 
 @dataclasses.dataclass(frozen=True)
 class Loaded:
-    #: Of two that match a key, the earlier counts.
+    #: Of two definitions that match a key, the earlier applies.
     definitions: list[Definition]
     #: What is wrong with each entry point that was left out.
     problems: list[str]
 
 
+class _Manager(extension.ExtensionManager[Any]):
+    """Reads the definitions as part of loading, into each extension's obj.
+
+    So a bad definition goes to the same callback as a failed import.
+    """
+
+    def _load_one_plugin(
+        self, ep: metadata.EntryPoint, *args: Any, **kwargs: Any
+    ) -> extension.Extension[Any]:
+        try:
+            plugin = ep.load()
+            definitions = list(_read(ep, plugin))
+        except AssertionError as exc:
+            # stevedore would let this one through, and stop the API.
+            raise ValueError(f'An assertion failed: {exc}') from exc
+        return extension.Extension(ep.name, ep, plugin, definitions)
+
+
 @functools.cache
 def load() -> Loaded:
-    stock: list[Definition] = []
-    theirs: list[Definition] = []
+    from_nova: list[Definition] = []
+    from_operator: list[Definition] = []
     problems = []
-    for group in (STOCK_GROUP, GROUP):
-        points = metadata.entry_points(group=group)
-        for point in sorted(points, key=lambda x: (x.name, x.value)):
-            if point.module.startswith(f'{NOVA}.'):
-                stock += _definitions(point, NOVA)
-                continue
-            try:
-                theirs += list(_definitions(point, point.name))
-            except Exception as exc:
-                # It is somebody else's code, and may fail in any way.
-                problems.append(
-                    f'The extra spec definitions of the entry point '
-                    f'"{point.name} = {point.value}" in {group} are broken, '
-                    f'and were left out: {exc!r}'
-                )
+
+    def on_failure(
+        _: object, entry_point: metadata.EntryPoint, error: BaseException
+    ) -> None:
+        if _is_novas(entry_point):
+            raise error
+        problems.append(
+            f'The extra spec definitions of the entry point '
+            f'"{entry_point.name} = {entry_point.value}" in '
+            f'{entry_point.group} are broken, and were left out: {error!r}'
+        )
+
+    for group in (NOVA_GROUP, GROUP):
+        manager = _Manager(group, on_load_failure_callback=on_failure)
+        for loaded in sorted(
+            manager, key=lambda item: (item.name, item.entry_point_target)
+        ):
+            if _is_novas(loaded.entry_point):
+                from_nova += loaded.obj or ()
+            else:
+                from_operator += loaded.obj or ()
+
     by_name: dict[str, Definition] = {}
     for definition in (
-        *corrections.corrected(stock),
+        *corrections.apply(from_nova),
         *additions.DEFINITIONS,
-        *theirs,
+        *from_operator,
     ):
-        by_name.setdefault(definition.name, definition)
-    return Loaded(list(by_name.values()), problems)
+        first = by_name.setdefault(definition.name, definition)
+        # Nova itself lists one of its definitions twice.
+        if first is not definition and definition.source != NOVA:
+            LOG.debug(
+                'Ignoring the definition of %s from %s, because %s has '
+                'already defined it.',
+                definition.name,
+                definition.source,
+                first.source,
+            )
+    return Loaded(list(by_name.values()), sorted(problems))
 
 
-def _definitions(
-    point: metadata.EntryPoint, source: str
+def _is_novas(entry_point: metadata.EntryPoint) -> bool:
+    return entry_point.value.startswith(f'{NOVA}.')
+
+
+def _read(
+    entry_point: metadata.EntryPoint, plugin: Any
 ) -> Iterator[Definition]:
-    target = point.load()
-    for item in target.register() if point.group == STOCK_GROUP else target:
+    source = NOVA if _is_novas(entry_point) else entry_point.name
+    items = plugin.register() if entry_point.group == NOVA_GROUP else plugin
+    for item in items:
         if isinstance(item, base.ExtraSpecValidator):
-            item = _converted(item)
+            item = _from_validator(item)
         if not (
             isinstance(item, Definition)
             and isinstance(item.rule, rules.Rule)
@@ -73,21 +117,23 @@ def _definitions(
         ):
             raise TypeError(f'{item!r} is not a definition')
         definition = dataclasses.replace(item, source=source)
-        # A fault is to show now, and not in the middle of a request.
+        # Use it once, so that it fails at start-up and not during a request.
         definition.regex.fullmatch('')
         definition.rule.examine('1')
         definition.rule.describe()
         yield definition
 
 
-def _converted(validator: Any) -> Definition:
+def _from_validator(validator: Any) -> Definition:
     return Definition(
         validator.name,
         validator.description,
         _rule(validator.value),
         {
-            x['name']: Parameter(x['pattern'], x.get('description', ''))
-            for x in validator.parameters
+            parameter['name']: Parameter(
+                parameter['pattern'], parameter.get('description', '')
+            )
+            for parameter in validator.parameters
         },
         validator.deprecated,
     )
@@ -101,5 +147,5 @@ def _rule(value: dict[str, Any]) -> rules.Rule:
     if 'pattern' in value:
         return rules.Pattern(re.compile(value['pattern']))
     if 'enum' in value:
-        return rules.Choice([str(x) for x in value['enum']])
+        return rules.Choice([str(choice) for choice in value['enum']])
     return rules.Text()

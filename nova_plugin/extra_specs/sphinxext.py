@@ -6,6 +6,7 @@ It adds the directives ``extra-specs`` and ``image-properties``, and the roles
 
 from collections.abc import Iterator, Sequence
 import functools
+import re
 import textwrap
 from typing import Any
 
@@ -16,7 +17,7 @@ from sphinx.util import docutils
 from sphinx.util import logging
 
 from nova_plugin.extra_specs import image_properties
-from nova_plugin.extra_specs import prose
+from nova_plugin.extra_specs import markup
 from nova_plugin.extra_specs import registry
 from nova_plugin.extra_specs import sources
 from nova_plugin.extra_specs.definitions import Definition
@@ -38,7 +39,9 @@ def _registry() -> registry.Registry:
 def _definitions(kind: str) -> Sequence[Definition]:
     if kind == _PROPERTY:
         return image_properties.definitions(_registry())
-    return sorted(_registry().definitions, key=lambda x: x.name)
+    return sorted(
+        _registry().definitions, key=lambda definition: definition.name
+    )
 
 
 class _Listing(docutils.SphinxDirective):
@@ -51,17 +54,21 @@ class _Listing(docutils.SphinxDirective):
     def run(self) -> list[nodes.Node]:
         prefixes = tuple(' '.join(self.arguments).split()) or ('',)
         chosen = [
-            x for x in _definitions(self.kind) if x.name.startswith(prefixes)
+            definition
+            for definition in _definitions(self.kind)
+            if definition.name.startswith(prefixes)
         ]
         for prefix in prefixes:
-            if not any(x.name.startswith(prefix) for x in chosen):
+            if not any(
+                definition.name.startswith(prefix) for definition in chosen
+            ):
                 raise self.error(f'No {self.kind} starts with {prefix!r}.')
         return self.parse_text_to_nodes(
             '\n'.join(
-                f'.. {self.kind}:: {x.name}\n\n'
-                + textwrap.indent('\n'.join(_body(x)), '   ')
+                f'.. {self.kind}:: {definition.name}\n\n'
+                + textwrap.indent('\n'.join(_body(definition)), '   ')
                 + '\n'
-                for x in chosen
+                for definition in chosen
             )
         )
 
@@ -75,21 +82,23 @@ class _ImageProperties(_Listing):
 
 
 def _body(definition: Definition) -> Iterator[str]:
-    yield prose.portable(definition.description)
+    yield markup.without_roles(definition.description)
     yield ''
     if values := definition.rule.schema().get('enum'):
-        yield f':Value: {", ".join(f"``{x}``" for x in values if x)}'
+        literals = (f'``{value}``' for value in values if value)
+        yield f':Value: {", ".join(literals)}'
     else:
         yield f':Value: {_escaped(definition.rule.describe())}'
     for name, parameter in definition.parameters.items():
         text = (
-            prose.portable(parameter.description) or f'``{parameter.pattern}``'
+            markup.without_roles(parameter.description)
+            or f'``{parameter.pattern}``'
         )
         yield f':{{{name}}}: {" ".join(text.split())}'
     if definition.deprecated:
-        successor = definition.replacement
+        replacement = definition.replacement
         yield ':Status: Deprecated.' + (
-            f' Use {_link(successor)}.' if successor else ''
+            f' Use {_link(replacement)}.' if replacement else ''
         )
     if definition.drivers:
         yield f':Drivers: {", ".join(definition.drivers)}'
@@ -98,16 +107,16 @@ def _body(definition: Definition) -> Iterator[str]:
 
 
 def _link(name: str) -> str:
-    # The page may leave it out, so a link that leads nowhere is no fault.
+    # The manual may not list that spec, so this role allows a dangling link.
     return f':any-{_SPEC}:`{name}`'
 
 
 def _escaped(text: str) -> str:
-    return ''.join(f'\\{x}' if x in '\\*`|_' else x for x in text)
+    return re.sub(r'[\\*`|_]', r'\\\g<0>', text)
 
 
 class _Reference(roles.XRefRole):
-    """Leads from a key, such as ``hw:numa_cpus.0``, to its definition."""
+    """Links a key, such as ``hw:numa_cpus.0``, to its definition."""
 
     def __init__(self, kind: str, warn_dangling: bool = True) -> None:
         super().__init__(warn_dangling=warn_dangling)
@@ -125,8 +134,12 @@ class _Reference(roles.XRefRole):
         if self._kind == _SPEC:
             found = _registry().named(target)
         else:
-            known = _definitions(_PROPERTY)
-            found = next((x for x in known if x.regex.fullmatch(target)), None)
+            matching = (
+                definition
+                for definition in _definitions(_PROPERTY)
+                if definition.regex.fullmatch(target)
+            )
+            found = next(matching, None)
         return title, found.name if found else target
 
 

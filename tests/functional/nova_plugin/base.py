@@ -11,10 +11,16 @@ import fixtures
 from nova import service
 import nova.conf
 from nova.tests.functional.libvirt import base
+from sqlalchemy import pool
 
 from cloud_sandbox import config
 from nova_plugin import conf
 from nova_plugin.compute import cmd
+
+
+class UnlimitedPool(pool.QueuePool):
+    def __init__(self, creator, **options):
+        super().__init__(creator, **options | {'max_overflow': -1})
 
 
 class NovaTestCase(base.ServersTestBase):
@@ -22,6 +28,14 @@ class NovaTestCase(base.ServersTestBase):
     PLUGINS = True
     ADMIN_API = True
     microversion = '2.100'
+
+    def setUp(self):
+        # oslo.db pools MySQL's connections, but opens an SQLite file for each
+        # transaction, which then spends longer on the schema than on its work.
+        self.enterContext(mock.patch.object(pool, 'NullPool', UnlimitedPool))
+        super().setUp()
+        # The fake libvirt sends no event when it has detached a disk.
+        self.flags(device_detach_timeout=1, group='libvirt')
 
     def _setup_services(self):
         conf.register(nova.conf.CONF)
@@ -54,5 +68,8 @@ class NovaTestCase(base.ServersTestBase):
             path,
             method=method,
             body=None if body is None else json.dumps(body),
-            headers={x.replace('_', '-'): y for x, y in headers.items()},
+            headers={
+                name.replace('_', '-'): value
+                for name, value in headers.items()
+            },
         )

@@ -1,6 +1,8 @@
+import sys
 import unittest
 
 from nova_plugin import upstream
+from tests import helpers
 from tests.functional.nova_plugin import base
 
 
@@ -15,12 +17,27 @@ class ContractTest(unittest.TestCase):
         ):
             self.assertEqual([], contract.problems())
 
+    def test_api_loads_neither_the_compute_service_nor_libvirts_driver(self):
+        loaded = helpers.run(
+            sys.executable,
+            '-c',
+            'import sys; from nova_plugin.api import metadata, router; '
+            'print(*sys.modules)',
+        ).split()
+        self.assertIn('nova_plugin.rpcapi', loaded)
+        for name in (
+            'nova.compute.manager',
+            'nova.virt.libvirt.driver',
+            'nova_plugin.compute',
+        ):
+            self.assertNotIn(name, loaded)
+
 
 class VersionsTest(base.NovaTestCase):
     def test_range_is_shown_to_a_reader_but_not_to_a_stranger(self):
         reader, other = self.api_fixture.reader_api, self.api_fixture.other_api
         self.assertEqual(
-            {'outfitter': {'min_version': '1.0', 'max_version': '1.4'}},
+            {'outfitter': {'min_version': '1.0', 'max_version': '1.5'}},
             self.request('GET', '/outfitter', client=reader).json(),
         )
         refusal = self.request('GET', '/outfitter', client=other)

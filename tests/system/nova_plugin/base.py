@@ -1,6 +1,7 @@
 """Real guests of the sandbox, reached over SSH."""
 
 import base64
+import contextlib
 import unittest
 import uuid
 
@@ -176,6 +177,23 @@ class GuestTestCase(unittest.TestCase):
         self.nova.reboot_server(self.server, 'HARD')
         self.await_server('ACTIVE')
         self.log_in()
+
+    def reboot_from_inside(self, command):
+        """Run a command that ends this boot, and log in to the next one."""
+        boot_id = 'cat /proc/sys/kernel/random/boot_id'
+        before = self.shell(boot_id)
+        self.shell(f'sync; (sleep 1; {command}) </dev/null >/dev/null 2>&1 &')
+
+        def has_rebooted():
+            self.client.close()
+            self.log_in()
+            with contextlib.suppress(OSError, EOFError, paramiko.SSHException):
+                _, out, _ = self.client.exec_command(boot_id, timeout=10)
+                return out.read().decode() not in ('', before)
+            return False
+
+        process.wait_until(has_rebooted, 'it has rebooted', self.PATIENCE, 3)
+        self.await_server('ACTIVE')
 
 
 def blank_disk(size, bus='virtio', tag=None):

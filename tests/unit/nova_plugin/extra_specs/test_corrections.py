@@ -1,6 +1,6 @@
-"""Each correction, held against the code of Nova that reads the spec.
+"""Each correction, compared with the Nova code that reads the spec.
 
-A value is to be accepted exactly if Nova parses it, and to some effect.
+A value must be accepted exactly if Nova parses it and it has some effect.
 """
 
 import collections
@@ -23,15 +23,15 @@ from nova.virt.libvirt import driver
 from nova.virt.vmwareapi import vm_util
 
 from nova_plugin.extra_specs import checks
+from nova_plugin.extra_specs import nova_validators
 from nova_plugin.extra_specs import registry
 from nova_plugin.extra_specs import rules
 from nova_plugin.extra_specs import sources
-from nova_plugin.extra_specs import stock
 
 objects.register_all()
-KNOWN = registry.Registry(sources.load().definitions)
+REGISTRY = registry.Registry(sources.load().definitions)
 IMAGE = objects.ImageMeta(name='any', properties=objects.ImageMetaProps())
-OFTEN = hypothesis.settings(max_examples=400)
+MANY_EXAMPLES = hypothesis.settings(max_examples=400)
 
 
 def made_of(*pieces, most=6):
@@ -45,10 +45,12 @@ NUMBERS = made_of(
 
 def accepts(key, value):
     fatal = (checks.Kind.BAD_VALUE, checks.Kind.UNKNOWN_KEY)
-    return not any(x.kind in fatal for x in KNOWN.examine(key, value))
+    return not any(
+        finding.kind in fatal for finding in REGISTRY.examine(key, value)
+    )
 
 
-def flavor(specs):
+def make_flavor(specs):
     return objects.Flavor(name='f', vcpus=64, extra_specs=specs)
 
 
@@ -60,12 +62,12 @@ class CorrectionsTest(unittest.TestCase):
     def assert_agree(self, key, value, works):
         """works() is given a flavor, and says whether the spec took effect."""
         try:
-            worked = bool(works(flavor({key: value})))
+            worked = bool(works(make_flavor({key: value})))
         except (exception.NovaException, ValueError):
             worked = False
         self.assertEqual(worked, accepts(key, value), repr(value))
 
-    @OFTEN
+    @MANY_EXAMPLES
     @hypothesis.given(
         made_of('0', '3', '12', ',', ',', '-', '^', ' ', '+', 'a')
     )
@@ -74,7 +76,7 @@ class CorrectionsTest(unittest.TestCase):
         self.assert_agree(
             'hw:numa_cpus.0',
             value,
-            lambda x: hardware._get_numa_cpu_constraint(x, IMAGE)[0],
+            lambda flavor: hardware._get_numa_cpu_constraint(flavor, IMAGE)[0],
         )
         # Whether a mask fits depends on the flavor's size, and is advice.
         whole = f'0-9999,{value}' if value.strip().startswith('^') else value
@@ -83,7 +85,7 @@ class CorrectionsTest(unittest.TestCase):
                 key, value, lambda _: hardware.parse_cpu_spec(whole)
             )
 
-    @OFTEN
+    @MANY_EXAMPLES
     @hypothesis.given(
         st.tuples(
             st.sampled_from(
@@ -94,13 +96,13 @@ class CorrectionsTest(unittest.TestCase):
         ).map(''.join)
     )
     def test_page_sizes(self, value):
-        def works(it):
-            size = hardware._get_numa_pagesize_constraint(it, IMAGE)
+        def works(flavor):
+            size = hardware._get_numa_pagesize_constraint(flavor, IMAGE)
             return size and (size >= 1 or value in ('any', 'large'))
 
         self.assert_agree('hw:mem_page_size', value, works)
 
-    @OFTEN
+    @MANY_EXAMPLES
     @hypothesis.given(made_of('a', 'a:1', 'b:2', ':', ',', ',', ' ', '0', '-'))
     def test_aliases(self, value):
         class EveryAlias(collections.UserDict):
@@ -110,48 +112,49 @@ class CorrectionsTest(unittest.TestCase):
             def __missing__(self, name):
                 return 'legacy', [{}]
 
+        def works(flavor):
+            asked = request.get_pci_requests_from_flavor(flavor)
+            return all(item.count > 0 for item in asked.requests)
+
         with mock.patch.object(request, 'get_alias_from_config', EveryAlias):
             self.assert_agree(
                 'pci_passthrough:alias',
                 value,
-                lambda x: all(
-                    y.count > 0
-                    for y in request.get_pci_requests_from_flavor(x).requests
-                ),
+                works,
             )
 
     @hypothesis.given(made_of('A', '4GB', ',', ' ', '-'))
     def test_memory_labels(self, value):
-        def works(it):
-            labels = hardware.get_vpmems(it)
-            return labels and not any(' ' in x for x in labels)
+        def works(flavor):
+            labels = hardware.get_vpmems(flavor)
+            return labels and not any(' ' in label for label in labels)
 
         self.assert_agree('hw:pmem', value, works)
 
-    @OFTEN
+    @MANY_EXAMPLES
     @hypothesis.given(NUMBERS)
     def test_numbers(self, value):
-        def resources(it):
+        def resources(flavor):
             asked = scheduler_utils.ResourceRequest()
-            asked._process_extra_specs(it)
+            asked._process_extra_specs(flavor)
             return 'VCPU' in asked.merged_resources()
 
-        def bits(it):
-            it.extra_specs['hw:maxphysaddr_mode'] = 'emulate'
+        def bits(flavor):
+            flavor.extra_specs['hw:maxphysaddr_mode'] = 'emulate'
             config = driver.LibvirtDriver._get_guest_cpu_config_maxphysaddr
-            return (config(None, it, IMAGE).bits or 0) > 0
+            return (config(None, flavor, IMAGE).bits or 0) > 0
 
         def limit(_):
             factory = types.SimpleNamespace(
                 create=lambda _: types.SimpleNamespace()
             )
-            given, none = (
+            given, unlimited = (
                 vm_util._get_allocation_info(
-                    factory, vm_util.Limits(x), ''
+                    factory, vm_util.Limits(amount), ''
                 ).limit
-                for x in (int(value), None)
+                for amount in (int(value), None)
             )
-            return given >= none
+            return given >= unlimited
 
         self.assert_agree('resources1:VCPU', value, resources)
         self.assert_agree('hw:maxphysaddr_bits', value, bits)
@@ -159,7 +162,9 @@ class CorrectionsTest(unittest.TestCase):
         self.assert_agree(
             'hw:numa_nodes',
             value,
-            lambda x: hardware._get_numa_node_count_constraint(x, IMAGE),
+            lambda flavor: hardware._get_numa_node_count_constraint(
+                flavor, IMAGE
+            ),
         )
 
     @hypothesis.given(
@@ -174,14 +179,18 @@ class CorrectionsTest(unittest.TestCase):
             'os:secure_boot': hardware.get_secure_boot_constraint,
             'hw:maxphysaddr_mode': hardware.get_maxphysaddr_mode,
         }.items():
-            self.assert_agree(key, value, lambda x, read=read: read(x, IMAGE))
+            self.assert_agree(
+                key, value, lambda flavor, read=read: read(flavor, IMAGE)
+            )
 
-    @OFTEN
+    @MANY_EXAMPLES
     @hypothesis.given(st.sampled_from('.X_'), made_of(*'01289', most=3))
     def test_keys_of_numa_nodes(self, dot, number):
         key = f'hw:numa_mem{dot}{number}'
-        specs = {f'hw:numa_mem.{x}': '1' for x in range(200)} | {key: '2'}
-        read = hardware._get_numa_mem_constraint(flavor(specs), IMAGE)
+        specs = {f'hw:numa_mem.{node}': '1' for node in range(200)} | {
+            key: '2'
+        }
+        read = hardware._get_numa_mem_constraint(make_flavor(specs), IMAGE)
         self.assertEqual(2 in read, accepts(key, '2'), key)
 
     @hypothesis.given(
@@ -192,9 +201,9 @@ class CorrectionsTest(unittest.TestCase):
         self.assert_selects(f'capabilities:{name}', name)
 
     def test_capabilities_with_no_namespace(self):
-        pattern = KNOWN.named('{capability}').regex
+        pattern = REGISTRY.named('{capability}').regex
         host = host_manager.HostState('host', 'node', None)
-        names = [x for x in (*vars(host), 'cpu_arch') if pattern.fullmatch(x)]
+        names = list(filter(pattern.fullmatch, (*vars(host), 'cpu_arch')))
         self.assertEqual(13, len(names))
         for name in names:
             self.assert_selects(name, name)
@@ -205,19 +214,21 @@ class CorrectionsTest(unittest.TestCase):
         host.stats = {name: 'x'}
         if hasattr(host, name):
             setattr(host, name, 'x')
-        passes = compute_capabilities_filter.ComputeCapabilitiesFilter()
+        host_filter = compute_capabilities_filter.ComputeCapabilitiesFilter()
         self.assertEqual(
             [True, False],
             [
-                passes._satisfies_extra_specs(host, flavor({key: x}))
-                for x in 'xy'
+                host_filter._satisfies_extra_specs(
+                    host, make_flavor({key: value})
+                )
+                for value in ('x', 'other')
             ],
         )
         self.assertTrue(accepts(key, 'x'))
 
 
-class StockTest(unittest.TestCase):
-    quick = stock.Validators()
+class NovaValidatorsTest(unittest.TestCase):
+    linear = nova_validators.Validators()
 
     @hypothesis.settings(max_examples=600)
     @hypothesis.given(
@@ -232,24 +243,29 @@ class StockTest(unittest.TestCase):
             '1', '1', 'a', 'é', 'a:1', ',', '-2', ',^3', '^', ' ', ':', '\n'
         ),
     )
-    def test_quick_verdict_is_stocks_to_the_letter(self, key, value):
+    def test_refusal_is_exactly_novas(self, key, value):
         try:
             validators.validate(key, value)
             expected = None
         except exception.ValidationError as exc:
             expected = exc.format_message()
-        self.assertEqual(expected, self.quick.refusal(key, value))
+        self.assertEqual(expected, self.linear.refusal(key, value))
 
-    def test_no_pattern_of_stocks_is_left_unreviewed(self):
-        # A slow pattern in a later Nova must not come in unseen.
-        patterns = {x.value_regex for x in validators.VALIDATORS.values()}
+    def test_every_pattern_of_novas_is_known_to_be_linear_or_replaced(self):
+        # A slow pattern in a later Nova must not go unnoticed.
+        patterns = {
+            validator.value_regex
+            for validator in validators.VALIDATORS.values()
+        }
         page_size = validators.VALIDATORS['hw:mem_page_size'].value_regex
-        self.assertEqual({*stock.EQUIVALENTS, page_size, None}, patterns)
+        self.assertEqual(
+            {*nova_validators.LINEAR_PATTERNS, page_size, None}, patterns
+        )
         self.assertEqual(
             {'outfitter'},
             {
-                x.source
-                for x in KNOWN.definitions
-                if isinstance(x.rule, rules.Pattern)
+                definition.source
+                for definition in REGISTRY.definitions
+                if isinstance(definition.rule, rules.Pattern)
             },
         )

@@ -1,4 +1,11 @@
-"""The plugin's RPC interface to a compute host, in a namespace of its own."""
+"""The client of the plugin's RPC interface to a compute host.
+
+The interface has a namespace of its own on Nova's compute topic. Its versions:
+
+* 1.1, in the first release: ``set_device_tag``, ``list_otu_devices``,
+  ``show_otu_device``, ``clean_otu_device`` and ``release_otu_device``.
+* 1.2: ``clean_new_otu_devices`` and ``release_new_otu_devices``.
+"""
 
 from typing import Any
 
@@ -7,60 +14,22 @@ from nova import rpc
 from nova.compute import rpcapi
 import oslo_messaging
 
-from nova_plugin.compute import device_tags
-from nova_plugin.compute import one_time_use
-
-_NAMESPACE = 'outfitter'
-# 1.0: set_device_tag
-# 1.1: list_, show_, clean_ and release_otu_device
-_VERSION = '1.1'
-
-_refusable = oslo_messaging.expected_exceptions(
-    exception.Invalid, exception.NotFound
-)
+NAMESPACE = 'outfitter'
+VERSION = '1.2'
+# The version of the last release, which a call asks for unless it needs more.
+_BASE_VERSION = '1.1'
 
 
-class StockHost(exception.Invalid):
+class HostUnsupported(exception.Invalid):
+    """The host's compute service does not have the method that was called."""
+
     msg_fmt = 'This needs outfitter-nova-compute, which the host does not run.'
-
-
-class Endpoint:
-    target = oslo_messaging.Target(namespace=_NAMESPACE, version=_VERSION)
-
-    def __init__(
-        self, tags: device_tags.DeviceTags, devices: one_time_use.Devices
-    ) -> None:
-        self._tags = tags
-        self._devices = devices
-
-    @_refusable
-    def set_device_tag(
-        self, context: Any, instance_id: str, device_id: str, tag: str | None
-    ) -> None:
-        self._tags.set_tag(context, instance_id, device_id, tag)
-
-    def list_otu_devices(self, context: Any) -> list[dict[str, Any]]:
-        return self._devices.list()
-
-    @_refusable
-    def show_otu_device(self, context: Any, device: str) -> dict[str, Any]:
-        return self._devices.show(device)
-
-    @_refusable
-    def clean_otu_device(self, context: Any, device: str) -> dict[str, Any]:
-        return self._devices.clean(device, context.user_id)
-
-    @_refusable
-    def release_otu_device(
-        self, context: Any, device: str, reason: str
-    ) -> dict[str, Any]:
-        return self._devices.release(device, context.user_id, reason)
 
 
 class Client:
     def __init__(self) -> None:
         target = oslo_messaging.Target(
-            topic=rpcapi.RPC_TOPIC, namespace=_NAMESPACE, version=_VERSION
+            topic=rpcapi.RPC_TOPIC, namespace=NAMESPACE, version=_BASE_VERSION
         )
         self._router = rpc.ClientRouter(rpc.get_client(target))
 
@@ -69,7 +38,7 @@ class Client:
     ) -> None:
         self._call(
             context,
-            {'server': instance.host, 'version': '1.0'},
+            {'server': instance.host},
             'set_device_tag',
             instance_id=instance.uuid,
             device_id=device_id,
@@ -102,6 +71,28 @@ class Client:
             reason=reason,
         )
 
+    def clean_new_otu_devices(self, context: Any, host: str) -> Any:
+        return self._call_for_new(context, host, 'clean_new_otu_devices')
+
+    def release_new_otu_devices(
+        self, context: Any, host: str, reason: str
+    ) -> Any:
+        return self._call_for_new(
+            context, host, 'release_new_otu_devices', reason=reason
+        )
+
+    def _call_for_new(
+        self, context: Any, host: str, method: str, **args: Any
+    ) -> Any:
+        target = {'server': host, 'version': '1.2'}
+        try:
+            return self._call(context, target, method, **args)
+        except HostUnsupported as exc:
+            raise HostUnsupported(
+                'This needs a version of outfitter-nova-compute that the host '
+                'does not run. If it runs an earlier one, name each device.'
+            ) from exc
+
     def _call(
         self, context: Any, target: dict[str, Any], method: str, **args: Any
     ) -> Any:
@@ -109,7 +100,9 @@ class Client:
         try:
             return client.call(context, method, **args)
         except oslo_messaging.MessagingException as exc:
-            kind = getattr(exc, 'exc_type', type(exc).__name__)
-            if not kind.startswith('UnsupportedVersion'):
+            # The error comes back as a RemoteError, or as a subclass of its
+            # own type whose name has the suffix _Remote.
+            error_name = getattr(exc, 'exc_type', type(exc).__name__)
+            if not error_name.startswith('UnsupportedVersion'):
                 raise
-            raise StockHost() from exc
+            raise HostUnsupported() from exc

@@ -1,7 +1,7 @@
-"""The verdict of stock's validators, in a time that no value can stretch.
+"""Upstream Nova's extra spec validation, with the same results in linear time.
 
-Five of their patterns backtrack exponentially, and stock's lookup compiles
-more expressions than Python caches.
+The patterns of five of Nova's validators backtrack exponentially, and Nova's
+lookup compiles more expressions than Python caches.
 """
 
 import re
@@ -14,7 +14,7 @@ _CPUS = r'\^?\d+(?:-\d+|,\^?\d+)*'
 _SLOW_CPUS = r'\d+((-\d+)?(,\^?\d+(-\d+)?)?)*'
 
 #: Each slow pattern, and a linear one that matches the same texts.
-EQUIVALENTS = {
+LINEAR_PATTERNS = {
     rf'\^?{_SLOW_CPUS}': re.compile(_CPUS),
     rf'(\^)?{_SLOW_CPUS}': re.compile(_CPUS),
     r'([a-zA-Z0-9_]+(,)?)+': re.compile(r'\w+(?:,\w+)*,?', re.ASCII),
@@ -27,24 +27,26 @@ EQUIVALENTS = {
 class Validators:
     def __init__(self) -> None:
         self._names = [
-            (re.compile(x.name_regex), x)
-            for x in validators.VALIDATORS.values()
+            (re.compile(validator.name_regex), validator)
+            for validator in validators.VALIDATORS.values()
         ]
-        self._namespaces = [re.compile(x) for x in validators.NAMESPACES]
+        self._namespaces = list(map(re.compile, validators.NAMESPACES))
 
     def refusal(self, key: str, value: str) -> str | None:
-        """Return what stock says of an extra spec from 2.86, if it refuses."""
+        """Return Nova's error for a spec at microversion 2.86, if any."""
         validator = self._find(key)
         if validator is None:
-            space, colon, _ = key.partition(':')
-            if colon and any(x.fullmatch(space) for x in self._namespaces):
+            namespace, colon, _ = key.partition(':')
+            if colon and any(
+                pattern.fullmatch(namespace) for pattern in self._namespaces
+            ):
                 return (
                     f"Validation failed; extra spec '{key}' does not appear "
                     f'to be a valid extra spec.'
                 )
             return None
-        if quick := EQUIVALENTS.get(validator.value_regex):
-            if quick.fullmatch(value):
+        if linear := LINEAR_PATTERNS.get(validator.value_regex):
+            if linear.fullmatch(value):
                 return None
             return (
                 f"Validation failed; '{value}' is not of the format "
@@ -57,5 +59,9 @@ class Validators:
         return None
 
     def _find(self, key: str) -> Any:
-        matching = (y for x, y in self._names if x.fullmatch(key))
+        matching = (
+            validator
+            for pattern, validator in self._names
+            if pattern.fullmatch(key)
+        )
         return validators.VALIDATORS.get(key) or next(matching, None)

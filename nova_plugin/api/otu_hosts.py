@@ -11,15 +11,15 @@ from nova import objects
 from nova import servicegroup
 from oslo_log import log as logging
 
-from nova_plugin.compute import rpc
+from nova_plugin import rpcapi
 
 LOG = logging.getLogger(__name__)
 
 UNREACHABLE = 'unreachable'
 UNSUPPORTED = 'unsupported'
 
-#: The seconds that a listing gives the cells, and then the hosts.
-PATIENCE = 5
+#: The seconds that a listing waits for the cells, and then for the hosts.
+RPC_TIMEOUT = 5
 
 _BINARY = 'nova-compute'
 _WORKERS = 64
@@ -28,17 +28,17 @@ _WORKERS = 64
 @dataclasses.dataclass(frozen=True)
 class Listing:
     devices: list[dict[str, Any]]
-    #: Why each host that gave no list did not.
+    #: The status of each host that did not list its devices.
     silent: Mapping[str, str]
 
 
-class Fleet:
+class OtuHosts:
     def __init__(self) -> None:
-        self.hosts = rpc.Client()
+        self.rpc = rpcapi.Client()
         self._servicegroup = servicegroup.API()
 
-    def reach(self, context: Any, host: str) -> tuple[Any, str]:
-        """Return a context in the cell of a host that is up, and its name.
+    def target_host(self, context: Any, host: str) -> tuple[Any, str]:
+        """Return a context that targets a host's cell, and the host's name.
 
         :raises HostMappingNotFound, ServiceUnavailable:
         """
@@ -49,7 +49,7 @@ class Fleet:
                 raise exception.ServiceUnavailable()
             return targeted, found.host
 
-    def list(self, context: Any, host: str | None) -> Listing:
+    def list_devices(self, context: Any, host: str | None) -> Listing:
         """List one host's devices, or all. A host that is down is not asked.
 
         :raises HostMappingNotFound:
@@ -58,24 +58,30 @@ class Fleet:
             mappings = objects.HostMappingList.get_all(context)
         else:
             mappings = [objects.HostMapping.get_by_host(context, host)]
-        cells = {x.cell_mapping.uuid: x.cell_mapping for x in mappings}
+        cells = {
+            mapping.cell_mapping.uuid: mapping.cell_mapping
+            for mapping in mappings
+        }
         up = nova_context.scatter_gather_cells(
-            context, cells.values(), PATIENCE, self._hosts_up
+            context, cells.values(), RPC_TIMEOUT, self._hosts_up
         )
         asked = {
-            x.host: x.cell_mapping
-            for x in mappings
-            if isinstance(hosts := up[x.cell_mapping.uuid], set)
-            and x.host in hosts
+            mapping.host: mapping.cell_mapping
+            for mapping in mappings
+            # A cell that failed or timed out gives something other than a set.
+            if isinstance(hosts := up[mapping.cell_mapping.uuid], set)
+            and mapping.host in hosts
         }
-        answers = _gather(lambda x: self._ask(context, asked[x], x), asked)
+        answers = _gather(
+            lambda name: self._ask(context, asked[name], name), asked
+        )
         devices, silent = [], {}
-        for name in sorted(x.host for x in mappings):
+        for name in sorted(mapping.host for mapping in mappings):
             answer = answers.get(name, UNREACHABLE)
             if isinstance(answer, str):
                 silent[name] = answer
             else:
-                devices += [{'host': name, **x} for x in answer]
+                devices += [{'host': name, **device} for device in answer]
         return Listing(devices, silent)
 
     def _hosts_up(self, context: Any) -> set[str]:
@@ -83,15 +89,19 @@ class Fleet:
             context, _BINARY, include_disabled=True
         )
         return {
-            x.host for x in services if self._servicegroup.service_is_up(x)
+            service.host
+            for service in services
+            if self._servicegroup.service_is_up(service)
         }
 
     def _ask(self, context: Any, cell: Any, host: str) -> Any:
         """Return a host's devices, or why it gave none."""
+        # This runs in a new thread, whose log lines need the request id.
+        context.update_store()
         try:
             with nova_context.target_cell(context, cell) as targeted:
-                return self.hosts.list_otu_devices(targeted, host, PATIENCE)
-        except rpc.StockHost:
+                return self.rpc.list_otu_devices(targeted, host, RPC_TIMEOUT)
+        except rpcapi.HostUnsupported:
             return UNSUPPORTED
         except Exception as exc:
             # Whatever is wrong with one host, the others are still shown.
@@ -103,14 +113,14 @@ def _gather(
     ask: Callable[[str], Any], hosts: Mapping[str, object]
 ) -> dict[str, Any]:
     """Return the answers that come in time."""
-    # Nova's own pool has a few threads, which silent hosts would use up.
+    # Nova's own pool has only a few threads, which silent hosts would use up.
     pool = futures.ThreadPoolExecutor(_WORKERS)
     try:
-        asking = {pool.submit(ask, x): x for x in hosts}
+        asking = {pool.submit(ask, host): host for host in hosts}
         # The hosts of the last batch get as long as those of the first.
         done, _ = futures.wait(
-            asking, PATIENCE * (2 if len(hosts) > _WORKERS else 1)
+            asking, RPC_TIMEOUT * (2 if len(hosts) > _WORKERS else 1)
         )
-        return {asking[x]: x.result() for x in done}
+        return {asking[call]: call.result() for call in done}
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
