@@ -1,6 +1,6 @@
 """The agent extension ``distributed_metadata``."""
 
-import logging as python_logging
+import logging
 import os
 from typing import Any
 
@@ -11,14 +11,14 @@ from neutron_lib.callbacks import events
 from neutron_lib.callbacks import registry
 from neutron_lib.plugins.ml2 import ovs_constants
 from oslo_config import cfg
-from oslo_log import log as logging
+from oslo_log import log
 
 from neutron_ovs_ext import errors
-from neutron_ovs_ext import guests
 from neutron_ovs_ext import upstream
-from outfitter import upstream as contract
+from neutron_ovs_ext.model import guests
+import outfitter.upstream
 
-LOG = logging.getLogger(__name__)
+LOG = log.getLogger(__name__)
 
 
 class DistributedMetadataExtension(l2_extension.L2AgentExtension):
@@ -30,7 +30,7 @@ class DistributedMetadataExtension(l2_extension.L2AgentExtension):
             self._start(driver_type)
         except (
             cfg.Error,
-            contract.UnsupportedService,
+            outfitter.upstream.UnsupportedService,
             errors.MetadataError,
         ) as exc:
             LOG.critical('distributed_metadata cannot start. %s', exc)
@@ -38,18 +38,18 @@ class DistributedMetadataExtension(l2_extension.L2AgentExtension):
             LOG.critical('distributed_metadata cannot start.', exc_info=True)
         else:
             return
-        # An exception would end this thread only. The agent would stay, doing
-        # nothing and deaf to SIGTERM.
-        python_logging.shutdown()
+        # An exception would end this thread only. The process would remain,
+        # doing nothing and ignoring SIGTERM.
+        logging.shutdown()
         os._exit(1)
 
     def _start(self, driver_type: str) -> None:
         upstream.AGENT.check()
         if driver_type != ovs_constants.EXTENSION_DRIVER_TYPE:
             raise errors.MetadataError('It needs the Open vSwitch agent.')
-        # The agent runs on without an extension that it cannot import, so
-        # whatever depends on Neutron's release is imported only now.
-        from neutron_ovs_ext import startup
+        # The agent keeps running without an extension that it cannot import,
+        # so code that depends on Neutron's release is imported only now.
+        from neutron_ovs_ext.agent import startup
 
         self._reconciler = startup.start(cfg.CONF, self._agent_api)
         for event in (events.AFTER_UPDATE, events.AFTER_DELETE):
@@ -68,7 +68,7 @@ class DistributedMetadataExtension(l2_extension.L2AgentExtension):
         try:
             self._reconciler.restore()
         except Exception:
-            # The agent has its own flows to restore, and must get on with it.
+            # An exception would keep the agent from restoring its own flows.
             LOG.exception('Will try again to restore the metadata datapath')
 
     def _cache_changed(

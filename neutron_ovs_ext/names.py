@@ -4,9 +4,9 @@ META_BRIDGE = 'br-meta'
 TAP = 'tap-meta'
 TO_META = 'patch-to-meta'
 TO_INT = 'patch-from-int'
-# The link that Neutron's own metadata_path makes.
-STOCK_TO_META = 'int-br-meta'
-STOCK_TO_INT = 'phy-br-meta'
+# The patch ports that Neutron's own metadata_path extension creates.
+METADATA_PATH_TO_META = 'int-br-meta'
+METADATA_PATH_TO_INT = 'phy-br-meta'
 
 #: Where packages and devstack keep the agent's configuration.
 AGENT_FILES = (

@@ -6,12 +6,11 @@ import pathlib
 import re
 from typing import Any
 
-from neutron_ovs_ext import addresses
 from neutron_ovs_ext import errors
-from neutron_ovs_ext import flows
+from neutron_ovs_ext.model import addresses
 
 # A socket's path holds 107 bytes, and HAProxy adds a suffix while it binds.
-_LONGEST_FOLDER = 80
+_MAX_FOLDER_BYTES = 80
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,22 +44,11 @@ class Settings:
     rate_limited_versions: tuple[int, ...]
     prometheus: tuple[str, int] | None
 
-    def topology(self, to_meta: int, to_int: int, tap: int) -> flows.Topology:
-        return flows.Topology(
-            self.addresses.gateway,
-            self.listen_port,
-            self.vlan,
-            self.ip_versions,
-            to_meta,
-            to_int,
-            tap,
-        )
-
 
 def load(conf: Any) -> Settings:
-    metadata, ours = conf.METADATA, conf.outfitter
+    metadata, outfitter = conf.METADATA, conf.outfitter
     limits = conf.metadata_rate_limiting
-    port = ours.metadata_prometheus_port
+    port = outfitter.metadata_prometheus_port
     return Settings(
         addresses=addresses.Range(
             metadata.provider_cidr, metadata.provider_base_mac
@@ -70,20 +58,22 @@ def load(conf: Any) -> Settings:
         ip_versions=(4, 6) if os.path.exists('/proc/sys/net/ipv6') else (4,),
         folder=folder(conf),
         nova=_nova(metadata),
-        connections_per_guest=ours.metadata_connections_per_guest,
+        connections_per_guest=outfitter.metadata_connections_per_guest,
         rate_limits=_rate_limits(limits),
         rate_limited_versions=_ip_versions(limits.ip_versions),
-        prometheus=(ours.metadata_prometheus_address, port) if port else None,
+        prometheus=(outfitter.metadata_prometheus_address, port)
+        if port
+        else None,
     )
 
 
 def folder(conf: Any) -> pathlib.Path:
     """Return the folder of the proxy's files."""
     path = pathlib.Path(conf.state_path).absolute() / 'distributed-metadata'
-    if len(bytes(path)) > _LONGEST_FOLDER or re.search("['\n]", str(path)):
+    if len(bytes(path)) > _MAX_FOLDER_BYTES or re.search("['\n]", str(path)):
         raise errors.MetadataError(
             f"The proxy's folder {str(path)!r} cannot hold its socket: the "
-            f'path must have at most {_LONGEST_FOLDER} bytes, and no quote. '
+            f'path must have at most {_MAX_FOLDER_BYTES} bytes, and no quote. '
             f'Change state_path.'
         )
     return path
@@ -117,7 +107,7 @@ def _rate_limits(limits: Any) -> tuple[RateLimit, ...]:
         RateLimit(limits.base_window_duration, limits.base_query_rate_limit),
         RateLimit(limits.burst_window_duration, limits.burst_query_rate_limit),
     )
-    if any(x.seconds < 1 or x.requests < 1 for x in result):
+    if any(limit.seconds < 1 or limit.requests < 1 for limit in result):
         raise errors.MetadataError(
             'Every duration and limit in [metadata_rate_limiting] must be at '
             'least 1.'

@@ -1,4 +1,4 @@
-"""What ``outfitter-status`` says of distributed metadata."""
+"""What ``outfitter-status`` reports about distributed metadata."""
 
 import os
 import shutil
@@ -8,11 +8,11 @@ from oslo_config import cfg
 from neutron_ovs_ext import conflicts
 from neutron_ovs_ext import names
 from neutron_ovs_ext import upstream
-from outfitter.status import host as hosts
+from outfitter.status.host import Host
 from outfitter.status.verdict import Verdict
 
 
-def distributed_metadata(host: hosts.Host) -> Verdict:
+def distributed_metadata(host: Host) -> Verdict:
     agent = host.settings(
         'neutron', 'neutron-openvswitch-agent', *names.AGENT_FILES
     )
@@ -22,9 +22,9 @@ def distributed_metadata(host: hosts.Host) -> Verdict:
         return verdict
     mappings = agent.get('ovs', cfg.ListOpt('bridge_mappings', default=[]))
     verdict.failures += conflicts.find(
-        extensions, [x.partition(':')[2].strip() for x in mappings]
+        extensions, [mapping.partition(':')[2].strip() for mapping in mappings]
     )
-    # Root starts it, and may have more on its path than whoever asks.
+    # Root starts HAProxy, and root's PATH may be longer than the caller's.
     path = f'{os.environ.get("PATH", "")}:/usr/local/sbin:/usr/sbin'
     if not shutil.which('haproxy', path=path):
         verdict.failures.append('Install HAProxy 2.6 or later.')

@@ -16,5 +16,6 @@ AGENT = upstream.Contract(
         f'{_SWITCH}._send_msg': 'self msg reply_cls reply_multi active_bundle',
         f'{_CACHE}.get_resource_by_id': 'self rtype obj_id agent_restarted',
         f'{_CACHE}.get_resources': 'self rtype filters',
+        'neutron.privileged.agent.linux.ip_lib:list_ip_routes': None,
     },
 )

@@ -1,1 +1,1 @@
-"""The host's one HAProxy, which vouches for each guest to Nova."""
+"""The host's one HAProxy, which signs each guest's requests for Nova."""

@@ -13,12 +13,12 @@ import ssl
 import jinja2
 from oslo_utils import netutils
 
-from neutron_ovs_ext import addresses
 from neutron_ovs_ext import errors
-from neutron_ovs_ext import flows
-from neutron_ovs_ext import guests
 from neutron_ovs_ext import names
 from neutron_ovs_ext import settings
+from neutron_ovs_ext.model import addresses
+from neutron_ovs_ext.model import guests
+from neutron_ovs_ext.switch import flows
 
 CONFIG = 'haproxy.cfg'
 MAP = 'guests.map'
@@ -43,7 +43,7 @@ def map_entries(
 
 
 def instances(entries: Mapping[str, str]) -> dict[str, str]:
-    """Return the instance that a map takes each Meta IP for."""
+    """Return the instance that a map has for each Meta IP."""
     return {
         ip: entries.get(value, value).partition('/')[0]
         for ip, value in entries.items()
@@ -71,14 +71,18 @@ def files(options: settings.Settings) -> dict[str, str]:
         gid=user.pw_gid,
         ipv6_range=addresses.IPV6_RANGE,
         interface=names.TAP,
-        listen_addresses=[listeners[x] for x in options.ip_versions],
+        listen_addresses=[
+            listeners[version] for version in options.ip_versions
+        ],
         map=MAP,
         nova_address=_endpoint(options.nova.host, options.nova.port),
         nova_servers=_resolve(options.nova),
         options=options,
         owner=os.geteuid(),
         prometheus=options.prometheus and _endpoint(*options.prometheus),
-        rate_limited=[ranges[x] for x in options.rate_limited_versions],
+        rate_limited=[
+            ranges[version] for version in options.rate_limited_versions
+        ],
         socket=options.folder / SOCKET,
         tls=_tls_keywords(options.nova, options.folder),
         uid=user.pw_uid,
@@ -99,7 +103,9 @@ def _resolve(nova: settings.Nova) -> list[str]:
             f'[METADATA] nova_metadata_host {nova.host!r} cannot be '
             f'resolved: {exc}.'
         ) from exc
-    return sorted({_endpoint(str(x[4][0]), nova.port) for x in found})
+    return sorted(
+        {_endpoint(str(address[0]), nova.port) for *_, address in found}
+    )
 
 
 def _tls_keywords(nova: settings.Nova, folder: pathlib.Path) -> list[str]:
@@ -122,7 +128,7 @@ def _tls_keywords(nova: settings.Nova, folder: pathlib.Path) -> list[str]:
 
 
 def _certificates(nova: settings.Nova) -> dict[str, str]:
-    """Check and copy them: HAProxy wants a certificate and key in one file."""
+    """Check and copy the PEM files, joining the certificate and its key."""
     result: dict[str, str] = {}
     if not nova.https:
         return result
@@ -136,7 +142,7 @@ def _certificates(nova: settings.Nova) -> dict[str, str]:
         if nova.client_cert:
             paths = [nova.client_cert, nova.client_key or nova.client_cert]
             what = f'nova_client_cert and its key ({", ".join(paths)})'
-            # With a password given, an encrypted key fails instead of asking.
+            # Given a password, an encrypted key fails and does not prompt.
             context.load_cert_chain(paths[0], paths[1], password='')
             result[_CLIENT] = '\n'.join(map(_read_pem, dict.fromkeys(paths)))
     except OSError as exc:

@@ -3,38 +3,52 @@
 from collections.abc import Mapping
 import os
 import pathlib
-import time
 
 from neutron_lib.utils import file as file_utils
 import psutil
+import tenacity
 
 from neutron_ovs_ext import errors
-from neutron_ovs_ext import kernel
 from neutron_ovs_ext.proxy import config
 from neutron_ovs_ext.proxy import runtime
+from neutron_ovs_ext.switch import kernel
 
 _TAP_INDEX = 'tap.index'
 _STOP_SECONDS = 5
 
 
-def running(pid_file: pathlib.Path, config_file: pathlib.Path) -> int | None:
+def find_pid(pid_file: pathlib.Path, config_file: pathlib.Path) -> int | None:
     """Return the id in a pid file, if it is still that HAProxy's."""
     try:
         process = psutil.Process(int(pid_file.read_text().split()[0]))
         return process.pid if str(config_file) in process.cmdline() else None
-    except (FileNotFoundError, IndexError, ValueError, psutil.Error):
+    except (
+        FileNotFoundError,
+        IndexError,
+        OverflowError,
+        ValueError,
+        psutil.Error,
+    ):
         return None
 
 
 def stop(pid_file: pathlib.Path, config_file: pathlib.Path) -> None:
-    """Kill a proxy if it is running, and wait until it answers no one."""
-    if pid := running(pid_file, config_file):
-        kernel.run_as_root('kill', '-KILL', str(pid))
-    deadline = time.monotonic() + _STOP_SECONDS
-    while running(pid_file, config_file):
-        if time.monotonic() > deadline:
-            raise errors.MetadataError(f'HAProxy ({pid}) does not end.')
-        time.sleep(0.01)
+    """Kill a proxy if it is running, and wait until it has exited."""
+    pid = find_pid(pid_file, config_file)
+    if pid is None:
+        return
+    kernel.run_as_root('kill', '-KILL', str(pid))
+    until_gone = tenacity.Retrying(
+        retry=tenacity.retry_if_result(bool),
+        wait=tenacity.wait_fixed(0.01),
+        stop=tenacity.stop_after_delay(_STOP_SECONDS),
+    )
+    try:
+        until_gone(find_pid, pid_file, config_file)
+    except tenacity.RetryError:
+        raise errors.MetadataError(
+            f'HAProxy (process {pid}) was killed, but has not exited.'
+        ) from None
 
 
 class Process:
@@ -46,13 +60,13 @@ class Process:
 
     @property
     def pid(self) -> int | None:
-        return running(*self._paths)
+        return find_pid(*self._paths)
 
-    def is_on_tap(self) -> bool:
-        """Tell whether the last start was on the ``tap-meta`` of today.
+    def is_tap_unchanged(self) -> bool:
+        """Tell whether ``tap-meta`` is the one that the proxy started on.
 
-        A listener is bound to an interface's index. It stays deaf if the
-        interface is made anew, also in a proxy that inherits it.
+        A listener is bound to an interface's index. If the interface is
+        re-created, the listener receives nothing, even after a reload.
         """
         try:
             index = (self._folder / _TAP_INDEX).read_text()
@@ -63,7 +77,9 @@ class Process:
     def start(self, files: Mapping[str, str]) -> None:
         """Start a proxy, which takes over from one that is running."""
         index = kernel.tap_index()
-        if not (self.is_on_tap() and runtime.Runtime(self._folder).answers()):
+        if not (
+            self.is_tap_unchanged() and runtime.Runtime(self._folder).answers()
+        ):
             self.stop()
         for name, content in files.items():
             self._write(name, content)
@@ -74,14 +90,14 @@ class Process:
             socket = str(self._folder / config.SOCKET)
             command += ['-x', socket, '-sf', str(pid)]
         try:
-            # Root is for binding the port. HAProxy then gives it up.
+            # HAProxy needs root to bind the port, and then drops it.
             kernel.run_as_root(*command)
         except errors.MetadataError as exc:
             raise errors.MetadataError(
                 f'The metadata proxy cannot start. It needs HAProxy 2.6 or '
                 f'later, and a port that is free. {exc}'
             ) from exc
-        # Root's umask may have kept the file from us.
+        # Root's umask may have made the file unreadable to the agent.
         kernel.run_as_root('chown', '-h', str(os.geteuid()), pid_file)
         self._write(_TAP_INDEX, str(index))
 

@@ -1,16 +1,18 @@
 """A client for HAProxy's runtime socket."""
 
 import pathlib
+import re
 import socket
 
 from neutron_ovs_ext import errors
 from neutron_ovs_ext.proxy import config
 
 _TIMEOUT = 5
+_SIGNATURE = re.compile('[0-9a-f]{64}')
 
 
 class Unreachable(errors.MetadataError):
-    """HAProxy is not running, or did not do as it was told."""
+    """HAProxy is not running, or has refused a command."""
 
 
 class Runtime:
@@ -24,13 +26,21 @@ class Runtime:
             return False
 
     def entries(self) -> dict[str, str]:
-        """Return the running proxy's map; an empty one if none is running."""
+        """Return the running proxy's map; an empty one if none is running.
+
+        HAProxy can hold a key twice. Its values are then joined by a space,
+        so that the entry equals no valid one.
+        """
         try:
             listing = self._ask(f'show map {config.MAP}')
         except Unreachable:
             return {}
-        rows = (line.split() for line in listing.splitlines())
-        return {row[1]: row[2] for row in rows if len(row) == 3}
+        entries: dict[str, str] = {}
+        for key, value in re.findall(r'(?m)^0x\w+ (\S+) (.*)$', listing):
+            entries[key] = (
+                f'{entries[key]} {value}' if key in entries else value
+            )
+        return entries
 
     def change(self, remove: list[str], add: dict[str, str]) -> None:
         """Change the map. Adding a key that it has would make a duplicate."""
@@ -43,7 +53,9 @@ class Runtime:
             ';'.join([*commands, 'show version'])
         ).split('\n', len(commands))
         if any(answers) or not version[:1].isdigit():
-            raise Unreachable(f'HAProxy refused a change: {"".join(answers)}')
+            # The answer is logged, and may quote the command.
+            refusal = _SIGNATURE.sub('***', ''.join(answers))
+            raise Unreachable(f'HAProxy refused a change: {refusal}')
 
     def _ask(self, line: str) -> str:
         try:

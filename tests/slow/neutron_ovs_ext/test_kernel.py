@@ -1,12 +1,17 @@
-"""The tests of routes and identity again, on the kernel's datapath."""
+"""The tests of routes, identity and forwarding, on the kernel's datapath."""
 
 from cloud_sandbox.lab import vm
 from tests.system.neutron_ovs_ext import base
+from tests.system.neutron_ovs_ext import test_forwarding
 from tests.system.neutron_ovs_ext import test_identity
 from tests.system.neutron_ovs_ext import test_routes
 
 
-class KernelDatapathTest(test_routes.RoutesTest, test_identity.AddressesTest):
+class KernelDatapathTest(
+    test_routes.RoutesTest,
+    test_identity.AddressesTest,
+    test_forwarding.ForwardingTest,
+):
     HOST = vm.VirtualHost
 
     def test_requests_go_through_the_kernel_module(self):

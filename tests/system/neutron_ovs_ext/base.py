@@ -15,14 +15,14 @@ import uuid
 import openstack
 
 from cloud_sandbox import process
-from cloud_sandbox.lab import guest as lab_guest
-from cloud_sandbox.lab import host as lab_host
+from cloud_sandbox.lab import hosts
+from cloud_sandbox.lab import machines
 from tests.system.neutron_ovs_ext import relay
 
-V4, V6 = lab_guest.METADATA[4], lab_guest.METADATA[6]
+V4, V6 = machines.METADATA[4], machines.METADATA[6]
 GATEWAY = '10.1.0.1'
-# How long a guest waits before it takes silence for the answer.
-PATIENCE = 2
+# The seconds after which a request counts as unanswered.
+SILENCE_TIMEOUT = 2
 
 
 @functools.cache
@@ -53,7 +53,7 @@ def servers():
 
 
 def told(guest, address=V4, **options):
-    """Return whom a guest is told it is, or else the status or None."""
+    """Return the instance id that a guest is told, or the status, or None."""
     response = guest.get(address=address, **options)
     if response and response.status == 200:
         return json.loads(response.body)['uuid']
@@ -61,7 +61,7 @@ def told(guest, address=V4, **options):
 
 
 class HostTestCase(unittest.TestCase):
-    HOST = lab_host.Host
+    HOST = hosts.Host
 
     @classmethod
     def setUpClass(cls):
@@ -85,7 +85,7 @@ class HostTestCase(unittest.TestCase):
         cls.has_default_settings = not sections
 
     def setUp(self):
-        agent = lab_host.AGENT
+        agent = hosts.AGENT
         if not (
             self.has_default_settings
             and agent in self.host.pids
@@ -121,9 +121,9 @@ class HostTestCase(unittest.TestCase):
         return port
 
     def plug(self, port, *settings, host=None):
-        guest = lab_guest.Guest(host or self.host, port)
+        guest = machines.Guest(host or self.host, port)
         self.addCleanup(guest.close)
-        lab_guest.plug([guest], *settings)
+        machines.plug([guest], *settings)
         return guest
 
     def boot(self, *args, **attributes):
@@ -150,7 +150,10 @@ class HostTestCase(unittest.TestCase):
 
     def await_silence(self, guest, address=V4, **options):
         process.wait_until(
-            lambda: told(guest, address, timeout=PATIENCE, **options) is None,
+            lambda: (
+                told(guest, address, timeout=SILENCE_TIMEOUT, **options)
+                is None
+            ),
             f'{guest.name} is no longer served',
             60 * self.host.slowness,
         )
@@ -159,14 +162,16 @@ class HostTestCase(unittest.TestCase):
         self.assertEqual(guest.port.device_id, told(guest, address, **options))
 
     def assert_silent(self, guest, address=V4, **options):
-        self.assertIsNone(told(guest, address, timeout=PATIENCE, **options))
+        self.assertIsNone(
+            told(guest, address, timeout=SILENCE_TIMEOUT, **options)
+        )
 
     def assert_refused(self, cause, settings, by=()):
         """Assert that the agent ends by itself, and says why."""
         self.host.launch_agent(settings, by)
         process.wait_until(
-            lambda: not self.host.is_running(lab_host.AGENT),
-            'it has ended',
+            lambda: not self.host.is_running(hosts.AGENT),
+            'the agent has exited',
             90,
         )
         self.assertIn('CRITICAL', self.log_line('cannot start', cause))
@@ -178,7 +183,9 @@ class HostTestCase(unittest.TestCase):
 
         def ask():
             while not done.wait(0.05):
-                answers.extend(told(guest, x, **options) for x in addresses)
+                answers.extend(
+                    told(guest, address, **options) for address in addresses
+                )
 
         thread = threading.Thread(target=ask)
         thread.start()
@@ -198,7 +205,9 @@ class HostTestCase(unittest.TestCase):
     def log_line(self, *parts):
         """Return the agent's first line with all of these, if it has one."""
         lines = self.host.log().splitlines()
-        return next((x for x in lines if all(y in x for y in parts)), '')
+        return next(
+            (line for line in lines if all(part in line for part in parts)), ''
+        )
 
     def command(self, *words):
         """Return the exit status and output of ``outfitter-metadata``."""
@@ -221,18 +230,21 @@ class HostTestCase(unittest.TestCase):
     def proxy_pid(self):
         return int((self.proxy_folder / 'haproxy.pid').read_text())
 
-    def traces(self):
-        """Return all that the switch and the proxy hold for the extension."""
+    def tell_proxy(self, command):
+        return self.host.run(
+            *('sh', '-c', 'echo "$1" | socat - "$0"'),
+            *(self.proxy_folder / 'haproxy.sock', command),
+        )
+
+    def flows_and_entries(self):
+        """Return the ports' flows, and the keys of the proxy's map."""
         flows = {
             re.sub(r'cookie=\w+', '', line)
             for bridge in ('br-int', 'br-meta')
             for line in self.host.run(
                 'ovs-ofctl', '-OOpenFlow13', '--no-stats', 'dump-flows', bridge
             ).splitlines()
-            if 'priority=210,' in line and re.search('fa:?16', line)
+            if re.search('priority=21[01],.*fa:?16', line)
         }
-        entries = self.host.run(
-            *('sh', '-c', 'echo show map guests.map | socat - "$0"'),
-            self.proxy_folder / 'haproxy.sock',
-        )
+        entries = self.tell_proxy('show map guests.map')
         return flows | set(entries.split()[1::3])

@@ -1,4 +1,4 @@
-"""A relay in front of the real Nova, which notes what the proxy sends."""
+"""A relay in front of the real Nova, which records what the proxy sends."""
 
 import collections
 import contextlib
@@ -31,7 +31,7 @@ class Relay(http.server.ThreadingHTTPServer):
         self.server_close()
 
     def handle_error(self, request, client_address):
-        """The tests cut connections off, and judge by what a guest gets."""
+        """Ignore it: the tests close connections, and check the answers."""
 
 
 class _Handler(http.server.BaseHTTPRequestHandler):

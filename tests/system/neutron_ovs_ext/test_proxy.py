@@ -1,4 +1,4 @@
-"""What the proxy lets through, and what it keeps to itself."""
+"""What the proxy passes on to Nova, and what it refuses or hides."""
 
 import http.client
 import os
@@ -9,7 +9,7 @@ import stat
 import psutil
 
 from cloud_sandbox import process
-from cloud_sandbox.lab import guest as lab_guest
+from cloud_sandbox.lab import machines
 from cloud_sandbox.lab import netns
 from tests.system.neutron_ovs_ext import base
 
@@ -22,7 +22,7 @@ class ProxyTest(base.HostTestCase):
         self.addCleanup(connection.close)
         with netns.entered(self.host.name):
             connection.connect()
-        return lab_guest.ask(connection, path)
+        return machines.ask(connection, path)
 
     def test_guests_own_identity_and_forwarding_headers_are_dropped(self):
         guest = self.boot(ips=['10.1.0.5'])
@@ -63,10 +63,12 @@ class ProxyTest(base.HostTestCase):
         for guest in guests * 10:
             self.assert_served(guest)
 
-        self.assertLess(len({x.peer for x in self.relay.requests}), 5)
+        self.assertLess(
+            len({request.peer for request in self.relay.requests}), 5
+        )
 
     def test_unknown_source_is_refused(self):
-        refusal = self.ask_from_the_host(META_GATEWAY, 80, lab_guest.PATH)
+        refusal = self.ask_from_the_host(META_GATEWAY, 80, machines.PATH)
         self.assertEqual(403, refusal.status)
 
     def test_proxy_is_unprivileged_and_listens_on_tap_meta_only(self):
@@ -76,7 +78,7 @@ class ProxyTest(base.HostTestCase):
         self.assertEqual('nobody', proxy.username())
         self.assertEqual(
             {f'{META_GATEWAY}%tap-meta:80', f'[{base.V6}]%tap-meta:80'},
-            {x.split()[3] for x in listening if 'haproxy' in x},
+            {line.split()[3] for line in listening if 'haproxy' in line},
         )
 
     def test_signatures_are_in_files_that_only_the_agent_can_read(self):
@@ -156,10 +158,12 @@ class ProxyTest(base.HostTestCase):
 
         self.assertEqual(
             [greedy.port.device_id] * 4 + [429] * 2,
-            [base.told(greedy, x) for x in (base.V4, base.V6) * 3],
+            [base.told(greedy, address) for address in (base.V4, base.V6) * 3],
         )
-        held = [greedy.connect(x) for x in (base.V4, base.V6)]
-        process.wait_until(lambda: greedy.get() is None, 'it is capped', 10)
+        held = [greedy.connect(address) for address in (base.V4, base.V6)]
+        process.wait_until(
+            lambda: greedy.get() is None, 'its connections are capped', 10
+        )
         self.await_active(impostor.port)
         self.assertEqual([404] * 4, [base.told(impostor) for _ in range(4)])
         held += [impostor.connect() for _ in range(2)]
@@ -190,10 +194,12 @@ class ProxyTest(base.HostTestCase):
         self.addCleanup(first.connect(source=('10.1.0.5', 40000)).close)
 
         with self.asking(second, timeout=1) as answers:
-            lab_guest.unplug([first])
+            machines.unplug([first])
             self.await_answer(second)
 
         self.assertLessEqual(set(answers), {None, second.port.device_id})
         self.assert_served(second, source=('10.1.0.5', 40000))
-        stored = process.wait_until(lambda: self.stored(second), 'it is saved')
+        stored = process.wait_until(
+            lambda: self.stored(second), 'the record is saved'
+        )
         self.assertEqual('100.100.0.2', stored)

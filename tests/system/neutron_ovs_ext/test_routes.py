@@ -50,7 +50,8 @@ class RoutesTest(base.HostTestCase):
 
         self.neutron.delete_port(dhcp)
         process.wait_until(
-            lambda: '=10.1.0.2,' not in str(self.traces()), 'it is forgotten'
+            lambda: '=10.1.0.2,' not in str(self.flows_and_entries()),
+            "the DHCP port's flow is gone",
         )
         guest.run('ip', 'neigh', 'flush', 'all')
         self.assert_silent(guest)

@@ -57,7 +57,9 @@ class TlsTest(base.HostTestCase):
 
         for _ in range(20):
             self.assert_served(self.guest)
-        self.assertLess(len({x.peer for x in self.nova.requests}), 5)
+        self.assertLess(
+            len({request.peer for request in self.nova.requests}), 5
+        )
 
     def test_nothing_is_sent_to_a_server_with_the_wrong_certificate(self):
         self.use()

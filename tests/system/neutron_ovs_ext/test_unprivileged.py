@@ -6,7 +6,7 @@ import tempfile
 
 import psutil
 
-from cloud_sandbox.lab import host as lab_host
+from cloud_sandbox.lab import hosts
 from tests.system.neutron_ovs_ext import base
 
 USER = 'daemon'
@@ -27,7 +27,7 @@ AS_USER = (
 class UnprivilegedTest(base.HostTestCase):
     @classmethod
     def start_agent(cls):
-        # In place of sudo. Only that user, in this sandbox, can reach it.
+        # This replaces sudo. Only that user, in this sandbox, can reach it.
         folder = cls.enterClassContext(tempfile.TemporaryDirectory(dir='/run'))
         shutil.chown(folder, USER)
         helper = pathlib.Path(shutil.copy(shutil.which('setpriv'), folder))
@@ -39,7 +39,10 @@ class UnprivilegedTest(base.HostTestCase):
             cls.settings(
                 agent={'root_helper': sudo},
                 oslo_concurrency={'lock_path': folder},
-                **{x: {'helper_command': privsep} for x in PRIVSEP_SECTIONS},
+                **{
+                    section: {'helper_command': privsep}
+                    for section in PRIVSEP_SECTIONS
+                },
             ),
             by=AS_USER,
         )
@@ -52,5 +55,5 @@ class UnprivilegedTest(base.HostTestCase):
             self.start_agent()
             self.boot(1)
 
-        for pid in (self.proxy_pid(), int(self.host.pids[lab_host.AGENT])):
+        for pid in (self.proxy_pid(), int(self.host.pids[hosts.AGENT])):
             self.assertEqual(USER, psutil.Process(pid).username())

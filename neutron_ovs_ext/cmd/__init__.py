@@ -1,0 +1,1 @@
+"""The ``outfitter-metadata`` command, which an operator runs on a host."""

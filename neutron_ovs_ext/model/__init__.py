@@ -1,0 +1,1 @@
+"""Plain data: guests, their Meta addresses, and the records of both."""

@@ -1,0 +1,1 @@
+"""Open vSwitch and the host kernel: bridges, flows and stored records."""
