@@ -1,10 +1,11 @@
 """The options in ``[outfitter]`` of ironic.conf."""
 
 from oslo_config import cfg
+from oslo_config import types
 
 GROUP = cfg.OptGroup('outfitter', title='Outfitter')
 
-OPTIONS = [
+OPTIONS: list[cfg.Opt] = [
     cfg.StrOpt(
         'unrequested_templates',
         default='fail',
@@ -13,10 +14,22 @@ OPTIONS = [
             ('warn', "The conductor's log has a warning."),
         ],
         help=(
-            'What to do about a deploy template that a node has as a trait '
-            'and cannot run, when nobody is requesting it.'
+            'What to do when a node has the trait of a deploy template that '
+            'it cannot run, and its instance does not request that trait.'
         ),
-    )
+    ),
+    cfg.ListOpt(
+        'additive_steps',
+        default=[],
+        item_type=types.String(regex=r'^\w+\.\w+$'),
+        help=(
+            'Deploy steps, as ``interface.step``, whose repeats add up, so '
+            'that templates which are requested together may give them '
+            'different arguments. ``bios.apply_configuration``, '
+            '``raid.apply_configuration`` and ``deploy.inject_files`` need '
+            'not be listed.'
+        ),
+    ),
 ]
 
 
@@ -24,5 +37,5 @@ def register(conf: cfg.ConfigOpts) -> None:
     conf.register_opts(OPTIONS, GROUP)
 
 
-def list_opts() -> list[tuple[cfg.OptGroup, list[cfg.StrOpt]]]:
+def list_opts() -> list[tuple[cfg.OptGroup, list[cfg.Opt]]]:
     return [(GROUP, OPTIONS)]

@@ -1,4 +1,4 @@
-"""The console script, which imports Ironic only if it is one that we know."""
+"""The console script, which checks Ironic's release before importing it."""
 
 from ironic_plugin import upstream
 

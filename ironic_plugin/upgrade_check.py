@@ -1,4 +1,4 @@
-"""What ``outfitter-status`` says of deploy templates."""
+"""The check of deploy templates in ``outfitter-status``."""
 
 import contextlib
 import os
@@ -7,15 +7,15 @@ from oslo_config import cfg
 
 from ironic_plugin import conf
 from ironic_plugin import upstream
-from outfitter import upstream as contract
-from outfitter.status import host as hosts
+from outfitter.status.host import Host
 from outfitter.status.verdict import Verdict
+from outfitter.upstream import UnsupportedService
 
 _NAME = 'outfitter'
-_BOTH = 'Each service ignores the option of the other, so set both.'
+_BOTH = 'The API and the conductor each read one option, so set both.'
 
 
-def deploy_templates(host: hosts.Host) -> Verdict:
+def deploy_templates(host: Host) -> Verdict:
     ironic = host.settings('ironic', 'ironic-conductor')
     middleware = ironic.get('api', cfg.ListOpt('middleware', default=[]))
     vendors = ironic.get(
@@ -38,28 +38,28 @@ def deploy_templates(host: hosts.Host) -> Verdict:
             'of your hardware types to enabled_vendor_interfaces.'
         )
     if ironic.get(None, cfg.StrOpt('pin_release_version')):
-        verdict.notes.append("While Ironic is pinned, stock's rules apply.")
+        verdict.notes.append("While Ironic is pinned, upstream's rules apply.")
     if url := ironic.get('database', cfg.StrOpt('connection')):
         # The verdict itself reports a release that is not supported.
-        with contextlib.suppress(contract.UnsupportedService):
+        with contextlib.suppress(UnsupportedService):
             upstream.CONDUCTOR.check_release()
             _check_schema(url, verdict)
     return verdict
 
 
 def _check_schema(url: str, verdict: Verdict) -> None:
-    # A host without Ironic need not have these.
+    # A host without Ironic may not have these packages.
     import sqlalchemy as sa
 
     from ironic_plugin.db import schema
 
     try:
         engine = sa.create_engine(url, poolclass=sa.NullPool)
-        # Connecting to a missing SQLite file would make it.
-        is_there = engine.name != 'sqlite' or os.path.exists(
+        # Connecting to a missing SQLite file would create it.
+        exists = engine.name != 'sqlite' or os.path.exists(
             engine.url.database or ''
         )
-        if is_there and sa.inspect(engine).has_table('deploy_templates'):
+        if exists and sa.inspect(engine).has_table('deploy_templates'):
             schema.check(engine)
         else:
             verdict.failures.append(

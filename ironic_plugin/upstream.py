@@ -5,27 +5,45 @@ from outfitter import upstream
 _V1 = 'ironic.api.controllers.v1'
 _STEPS = 'ironic.conductor.steps'
 _DEPLOYMENTS = 'ironic.conductor.deployments'
-_DATABASE = {
+_UTILS = 'ironic.conductor.utils'
+_COMMON = {
     'ironic.db.sqlalchemy.api:_session_for_read': '',
     'ironic.db.sqlalchemy.api:_session_for_write': '',
+    'ironic.objects.notification:mask_secrets': 'payload',
+    'oslo_versionedobjects.base:VersionedObject()._context': None,
 }
 
 API = upstream.Contract(
     'ironic',
     39,
     {
-        **_DATABASE,
+        **_COMMON,
         f'{_V1}:Controller._subcontroller_map': None,
+        f'{_V1}.bios:convert_with_links': 'rpc_bios node_uuid detail fields',
         f'{_V1}.deploy_template:DeployTemplatesController._route': None,
         f'{_V1}.deploy_template:TEMPLATE_SCHEMA': None,
+        f'{_V1}.deploy_template:step_sanitize': 'step',
+        f'{_V1}.deploy_template:template_sanitize': 'template fields',
+        f'{_V1}.node:NodeHistoryController'
+        '._history_event_convert_with_links': ('self node_uuid event detail'),
         f'{_V1}.node:NodesController.states': None,
         f'{_V1}.node:NodeStatesController._do_provision_action': (
             'self rpc_node target configdrive clean_steps deploy_steps '
             'rescue_password disable_ramdisk service_steps'
         ),
         f'{_V1}.node:_check_deploy_steps': 'deploy_steps',
+        f'{_V1}.node:node_sanitize': (
+            'node fields cdict show_driver_secrets show_instance_secrets '
+            'evaluate_additional_policies'
+        ),
+        f'{_V1}.node:node_states_convert': 'rpc_node',
+        f'{_STEPS}:validate_user_steps_policy': 'context user_steps node',
+        f'{_V1}.utils:apply_jsonpatch': 'doc patch',
         f'{_V1}.utils:check_policy': 'policy_name',
         'ironic.api.method:expose': 'status_code',
+        'ironic.api.method:format_exception': 'excinfo debug',
+        'ironic.objects.base:IronicObject.indirection_api': None,
+        'pecan.rest:RestController._route': None,
         'ironic.conductor.rpcapi:ConductorAPI._prepare_call': (
             'self topic version'
         ),
@@ -36,7 +54,8 @@ CONDUCTOR = upstream.Contract(
     'ironic',
     39,
     {
-        **_DATABASE,
+        **_COMMON,
+        'ironic.common.exception:IronicException._msg_fmt': None,
         f'{_DEPLOYMENTS}:start_deploy': (
             'task manager configdrive event deploy_steps'
         ),
@@ -48,13 +67,34 @@ CONDUCTOR = upstream.Contract(
         f'{_STEPS}:validate_user_deploy_steps_and_templates': (
             'task deploy_steps skip_missing'
         ),
-        'ironic.conductor.utils:deploying_error_handler': (
+        'ironic.conductor.task_manager:TaskManager.process_event': (
+            'self event callback call_args call_kwargs err_handler '
+            'target_state last_error'
+        ),
+        f'{_UTILS}:deploying_error_handler': (
             'task logmsg errmsg traceback clean_up'
         ),
-        'ironic.drivers.modules.pxe:PXEAnacondaDeploy.reboot_to_instance': (
-            'self task'
+        f'{_UTILS}:log_step_flow_history': (
+            'node flow steps status aborted_step'
         ),
-        'ironic.conductor.utils:wipe_deploy_internal_info': 'task',
+        f'{_UTILS}:node_cache_bios_settings': 'task',
+        f'{_UTILS}:node_history_record': (
+            'node conductor event event_type user error project'
+        ),
+        f'{_UTILS}:wipe_deploy_internal_info': 'task',
+        'ironic.drivers.base:BIOSInterface.execute_clean_step': (
+            'self task step'
+        ),
+        'ironic.drivers.base:BIOSInterface.execute_service_step': (
+            'self task step'
+        ),
+        'ironic.drivers.modules.agent_base:get_steps': (
+            'task step_type interface override_priorities'
+        ),
+        'ironic.drivers.modules.deploy_utils:set_failed_state': (
+            'task msg collect_logs'
+        ),
+        'ironic.drivers.modules.redfish.bios:_DII_STATE': None,
         'ironic.drivers.modules.autodetect:AutodetectDeploy'
         '._create_switchable_interface': 'self task',
     },

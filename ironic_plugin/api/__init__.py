@@ -1,1 +1,1 @@
-"""The bare metal API."""
+"""What runs in ironic-api: the routes, and changes to upstream's routes."""

@@ -1,53 +1,69 @@
-"""Calling the hook in a node's own conductor."""
+"""Calls to the hook in a conductor."""
 
 from collections.abc import Callable
+import functools
 from typing import Any
 
 from ironic import api
 from ironic.common import exception
 from ironic.objects import base
 
+from ironic_plugin.api import errors
+from outfitter.errors import Code
+
 _PLANNER = 'OutfitterPlanner'
-# The version of Ironic's RPC interface that brought this call.
+_PLANNER_VERSIONS = {_PLANNER: '1.0'}
+# The version of Ironic's RPC interface that added the call of a class method.
 _RPC_VERSION = '1.31'
 
 
-# Not a conflict, which Ironic's clients would take for a lock, and try again.
-class NoHook(exception.Invalid):
-    _msg_fmt = "The conductor of node %(node)s does not have Outfitter's hook."
+class NoHook(errors.Refused):
+    """Its status is 400, as Ironic's clients treat 409 as a lock and retry."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(Code.CONDUCTOR_NO_HOOK, message)
 
 
 def ask(node: Any, method: str, *args: object) -> Any:
+    """Call a method of ``OutfitterPlanner`` in the node's own conductor."""
     rpcapi = api.request.rpcapi
-    caller = rpcapi._prepare_call(rpcapi.get_topic_for(node), _RPC_VERSION)
+    client = rpcapi._prepare_call(rpcapi.get_topic_for(node), _RPC_VERSION)
+    call = functools.partial(
+        client.call,
+        api.request.context,
+        'object_class_action_versions',
+        objname=_PLANNER,
+        object_versions=_PLANNER_VERSIONS,
+        kwargs={},
+    )
     try:
-        return caller.call(
-            api.request.context,
-            'object_class_action_versions',
-            objname=_PLANNER,
-            objmethod=method,
-            object_versions={_PLANNER: '1.0'},
-            args=list(args),
-            kwargs={},
-        )
+        return call(objmethod=method, args=list(args))
     except Exception as exc:
-        if _lacks_hook(exc):
-            raise NoHook(node=node.uuid) from exc
+        if _lacks_hook(exc, lambda: call(objmethod='ping', args=[])):
+            raise NoHook(
+                f'The conductor of node {node.uuid} does not have '
+                f"Outfitter's hook."
+            ) from exc
         raise
 
 
 class Indirection:
-    """Stock's way from an API with no database to any one conductor."""
+    """Wraps the calls that an API with no database makes to any conductor."""
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        method = getattr(base.IronicObject.indirection_api, name)
+        upstream = base.IronicObject.indirection_api
+        method = getattr(upstream, name)
 
-        def call(*args: Any, **kwargs: Any) -> Any:
+        def call(context: Any, *args: Any, **kwargs: Any) -> Any:
+            ping = functools.partial(
+                upstream.object_class_action_versions,
+                *(context, _PLANNER, 'ping', _PLANNER_VERSIONS, [], {}),
+            )
             try:
-                return method(*args, **kwargs)
+                return method(context, *args, **kwargs)
             except Exception as exc:
-                if _lacks_hook(exc):
-                    raise exception.Invalid(
+                if _lacks_hook(exc, ping):
+                    raise NoHook(
                         "A conductor does not have Outfitter's hook. An API "
                         'with no database of its own needs it in every one.'
                     ) from exc
@@ -56,6 +72,21 @@ class Indirection:
         return call
 
 
-def _lacks_hook(exc: Exception) -> bool:
-    # Each transport has its own way to hand on the conductor's error.
-    return 'Unsupported object type Outfitter' in str(exc)
+def _lacks_hook(error: Exception, ping: Callable[[], object]) -> bool:
+    """Say whether a call failed because its object is not registered."""
+    # oslo.messaging does not rebuild this exception, but keeps its message.
+    if 'Unsupported object type Outfitter' in str(error):
+        return True
+    # JSON-RPC hides the cause of every error that is not Ironic's own. A ping
+    # does no work, so it fails in that way only if there is no hook.
+    if not _is_hidden_by_json_rpc(error):
+        return False
+    try:
+        ping()
+    except exception.IronicException as exc:
+        return _is_hidden_by_json_rpc(exc)
+    return False
+
+
+def _is_hidden_by_json_rpc(error: Exception) -> bool:
+    return type(error) is exception.IronicException

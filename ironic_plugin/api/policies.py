@@ -33,5 +33,5 @@ def register() -> None:
     """Add the rules to Ironic's enforcer, unless it has them."""
     enforcer = ironic_policy.get_enforcer()
     enforcer.register_defaults(
-        [x for x in _RULES if x.name not in enforcer.registered_rules]
+        [rule for rule in _RULES if rule.name not in enforcer.registered_rules]
     )

@@ -1,62 +1,86 @@
-"""``/v1/deploy-templates``, and stock's ``/v1/deploy_templates`` beside it."""
+"""``/v1/deploy-templates``, and upstream's ``/v1/deploy_templates``."""
 
+from collections.abc import Sequence
 import http
 from typing import Any
 
 from ironic import api
-from ironic import objects as stock_objects
 from ironic.api import method
 from ironic.api.controllers import link
 from ironic.api.controllers.v1 import collection
-from ironic.api.controllers.v1 import deploy_template as stock
+from ironic.api.controllers.v1 import deploy_template
 from ironic.api.controllers.v1 import utils
 from ironic.common import args
 from ironic.common import exception
-import pecan
+from ironic.objects.deploy_template import DeployTemplate
 
-from ironic_plugin import masking
 from ironic_plugin import objects
+from ironic_plugin.api import errors
+from ironic_plugin.api import routing
+from ironic_plugin.api import step_masking
+from ironic_plugin.api import template_writes
 from ironic_plugin.api import versions
-from ironic_plugin.api import writing
+from ironic_plugin.plan import json_values
+from outfitter import microversion
+from outfitter.errors import Code
 
 PATH = 'deploy-templates'
-STOCK_PATH = 'deploy_templates'
+UPSTREAM_PATH = 'deploy_templates'
 
 _SORT_KEYS = ('id', 'uuid', 'name', 'created_at', 'updated_at')
+_DESCRIPTION_SINCE = microversion.Version(1, 5)
 
 
-class StockTemplatesController(stock.DeployTemplatesController):
-    """Stock's route, whose writes keep order and may repeat a step."""
+# Upstream's checks of a body's type quote the whole body, with its secrets.
+def _validate_template(name: str, body: Any) -> Any:
+    if not isinstance(body, dict):
+        raise errors.Refused(
+            Code.REQUEST_INVALID, f'The {name} has to be an object.'
+        )
+    return body
+
+
+def _validate_patch(name: str, body: Any) -> Any:
+    if not isinstance(body, list) or not all(
+        isinstance(operation, dict) for operation in body
+    ):
+        raise errors.Refused(
+            Code.REQUEST_INVALID, f'The {name} has to be a list of objects.'
+        )
+    return args.patch(name, body)
+
+
+class _BaseController(
+    routing.CheckedController, deploy_template.DeployTemplatesController
+):
+    @method.expose(status_code=http.HTTPStatus.NO_CONTENT)
+    @args.validate(template_ident=args.uuid_or_name)
+    def delete(self, template_ident: str) -> None:
+        template_writes.delete(template_ident)
+
+
+class UpstreamTemplatesController(_BaseController):
+    """Upstream's route. Its writes keep the steps' order and allow repeats."""
 
     @method.expose(status_code=http.HTTPStatus.CREATED)
     @method.body('template')
-    @args.validate(template=args.types(dict))
+    @args.validate(template=_validate_template)
     def post(self, template: Any) -> Any:
-        created = writing.create(template, with_aliases=False)
-        api.response.location = link.build_url(STOCK_PATH, created.uuid)
-        return stock.convert_with_links(created)
+        created = template_writes.create(template, with_aliases=False)
+        api.response.location = link.build_url(UPSTREAM_PATH, created.uuid)
+        return deploy_template.convert_with_links(created)
 
     @method.expose()
     @method.body('patch')
-    @args.validate(template_ident=args.uuid_or_name, patch=args.patch)
+    @args.validate(template_ident=args.uuid_or_name, patch=_validate_patch)
     def patch(self, template_ident: str, patch: Any = None) -> Any:
-        return stock.convert_with_links(
-            writing.patch(template_ident, patch, with_aliases=False)
+        return deploy_template.convert_with_links(
+            template_writes.patch(template_ident, patch, with_aliases=False)
         )
 
 
-class TemplatesController(stock.DeployTemplatesController):
-    """The specification's route. It deletes as stock's does."""
-
-    @pecan.expose()
-    def _route(self, args: Any, request: Any = None) -> Any:
-        try:
-            versions.negotiate()
-        except exception.IronicException as exc:
-            pecan.abort(exc.code, str(exc))
-        if any(args[1:]):
-            pecan.abort(http.HTTPStatus.NOT_FOUND)
-        return super()._route(args, request)
+class TemplatesController(versions.VersionedController, _BaseController):
+    """The specification's route."""
 
     @method.expose()
     @args.validate(
@@ -84,21 +108,16 @@ class TemplatesController(stock.DeployTemplatesController):
             'sort_dir': utils.validate_sort_dir(sort_dir),
         }
         try:
-            after = marker and stock_objects.DeployTemplate.get_by_uuid(
-                context, marker
-            )
+            after = marker and DeployTemplate.get_by_uuid(context, marker)
         except exception.DeployTemplateNotFound:
             raise exception.InvalidParameterValue(
-                err=f'The marker {marker} is no template.'
+                err=f'The marker {marker} is not the UUID of a template.'
             ) from None
-        found = stock_objects.DeployTemplate.list(
+        found = DeployTemplate.list(
             context, limit=limit, marker=after, **order
         )
-        aliases = objects.OutfitterTemplate.aliases_of(
-            context, [x.id for x in found]
-        )
         return collection.list_convert_with_links(
-            list(map(_view, found, aliases)), PATH, limit, PATH, **order
+            _views(found), PATH, limit, PATH, **order
         )
 
     @method.expose()
@@ -109,29 +128,45 @@ class TemplatesController(stock.DeployTemplatesController):
 
     @method.expose(status_code=http.HTTPStatus.CREATED)
     @method.body('template')
-    @args.validate(template=args.types(dict))
+    @args.validate(template=_validate_template)
     def post(self, template: Any) -> Any:
-        created = writing.create(template, with_aliases=True)
+        created = template_writes.create(template, with_aliases=True)
         api.response.location = link.build_url(PATH, created.uuid)
         return _view(created)
 
     @method.expose()
     @method.body('patch')
-    @args.validate(template_ident=args.uuid_or_name, patch=args.patch)
+    @args.validate(template_ident=args.uuid_or_name, patch=_validate_patch)
     def patch(self, template_ident: str, patch: Any = None) -> Any:
-        return _view(writing.patch(template_ident, patch, with_aliases=True))
+        return _view(
+            template_writes.patch(template_ident, patch, with_aliases=True)
+        )
 
 
-def _view(template: Any, aliases: list[str] | None = None) -> dict[str, Any]:
-    return {
-        **utils.object_to_dict(
-            template, fields=('name', 'extra'), link_resource=PATH
-        ),
-        'aliases': writing.aliases_of(template)
-        if aliases is None
-        else aliases,
-        'steps': [
-            {**x, 'args': masking.masked(x['args'])}
-            for x in objects.ordered_steps(template)
-        ],
-    }
+def _view(template: Any) -> dict[str, Any]:
+    return _views([template])[0]
+
+
+def _views(templates: Sequence[Any]) -> list[dict[str, Any]]:
+    context = api.request.context
+    ids = [template.id for template in templates]
+    aliases = objects.OutfitterTemplate.aliases_of(context, ids)
+    views = [
+        {
+            **utils.object_to_dict(
+                template, fields=('name',), link_resource=PATH
+            ),
+            'extra': json_values.servable(template.extra),
+            'aliases': list(template_aliases),
+            'steps': [
+                {**step, 'args': step_masking.masked_args(step)}
+                for step in objects.ordered_steps(template)
+            ],
+        }
+        for template, template_aliases in zip(templates, aliases, strict=True)
+    ]
+    if versions.requested() >= _DESCRIPTION_SINCE:
+        descriptions = objects.OutfitterTemplate.descriptions_of(context, ids)
+        for view, description in zip(views, descriptions, strict=True):
+            view['description'] = description
+    return views

@@ -1,1 +1,1 @@
-"""The conductor hook."""
+"""What runs in ironic-conductor: the hook that plans and records deploys."""

@@ -1,47 +1,50 @@
-"""Replaces the functions in which the conductor plans and ends a deploy.
+"""Replaces the functions in which the conductor plans a deploy.
 
-A deploy that the hook did not begin, as while Ironic is pinned, has no record
-and is left to stock's functions throughout.
+Each function here has the name of the upstream function that it replaces. A
+deploy that the hook did not begin, such as one begun while Ironic was pinned,
+has no record, and upstream's functions plan it throughout.
 """
 
 from collections.abc import Sequence
+import dataclasses
 from typing import Any
 import weakref
 
 from ironic.common import exception
+from ironic.common import states
 from ironic.conductor import deployments
-from ironic.conductor import steps as stock_steps
+from ironic.conductor import steps as conductor_steps
 from ironic.conductor import utils
 from ironic.conf import CONF
-from ironic.drivers.modules import pxe
 from ironic.objects import base
-from oslo_log import log as logging
 
 from ironic_plugin import conf
-from ironic_plugin import merging
-from ironic_plugin import planning
-from ironic_plugin import steps
-from ironic_plugin import support
-from ironic_plugin import upstream
-from ironic_plugin.conductor import abilities
+from ironic_plugin.conductor import bios_changes
+from ironic_plugin.conductor import bios_steps
+from ironic_plugin.conductor import debug_log
+from ironic_plugin.conductor import deploy_record
+from ironic_plugin.conductor import deploy_request
+from ironic_plugin.conductor import error_masking
+from ironic_plugin.conductor import node_support
+from ironic_plugin.conductor import outcome
 from ironic_plugin.conductor import planner
-from ironic_plugin.conductor import record
-from ironic_plugin.conductor import validation
 from ironic_plugin.db import schema
+from ironic_plugin.objects import OutfitterDeploy
+from ironic_plugin.plan import masking
+from ironic_plugin.plan import merging
+from ironic_plugin.plan import origins
+from ironic_plugin.plan import planning
+from ironic_plugin.plan import steps
+from ironic_plugin.plan import support
+from ironic_plugin.redaction import passwords
 
-LOG = logging.getLogger(__name__)
+_upstream_start = deployments.start_deploy
+_upstream_validate_steps = deployments.validate_deploy_steps
+_upstream_set_steps = conductor_steps.set_node_deployment_steps
+_upstream_validate = conductor_steps.validate_user_deploy_steps_and_templates
+_upstream_wipe = utils.wipe_deploy_internal_info
 
-upstream.CONDUCTOR.check()
-
-_stock_start = deployments.start_deploy
-_stock_finalize = deployments.validate_deploy_steps
-_stock_set_steps = stock_steps.set_node_deployment_steps
-_stock_validate = stock_steps.validate_user_deploy_steps_and_templates
-_stock_fail = utils.deploying_error_handler
-_stock_leave_anaconda = pxe.PXEAnacondaDeploy.reboot_to_instance
-_stock_wipe = utils.wipe_deploy_internal_info
-
-# The tasks that are between start_deploy and their worker's first act.
+# The tasks that have entered start_deploy and whose worker has not yet begun.
 _starting: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
@@ -50,126 +53,150 @@ def install() -> None:
     schema.check()
     base.IronicObjectRegistry.register(planner.OutfitterPlanner)
     deployments.start_deploy = start_deploy
-    deployments.validate_deploy_steps = finalize
-    stock_steps.set_node_deployment_steps = set_steps
-    stock_steps.validate_user_deploy_steps_and_templates = validate
-    utils.deploying_error_handler = fail
-    utils.wipe_deploy_internal_info = wipe
-    pxe.PXEAnacondaDeploy.reboot_to_instance = leave_anaconda
+    deployments.validate_deploy_steps = validate_deploy_steps
+    conductor_steps.set_node_deployment_steps = set_node_deployment_steps
+    conductor_steps.validate_user_deploy_steps_and_templates = (
+        validate_user_deploy_steps_and_templates
+    )
+    utils.wipe_deploy_internal_info = wipe_deploy_internal_info
+    bios_steps.install()
+    outcome.install()
+    error_masking.install()
 
 
 def start_deploy(task: Any, *args: Any, **kwargs: Any) -> None:
     _starting.add(task)
-    _stock_start(task, *args, **kwargs)
+    _upstream_start(task, *args, **kwargs)
 
 
-def validate(
+def validate_user_deploy_steps_and_templates(
     task: Any,
     deploy_steps: Sequence[steps.Step] | None = None,
     skip_missing: bool = False,
 ) -> None:
-    """Serve the validate call, and the last check before a deploy starts."""
-    node = task.node
-    if task not in _starting and record.is_deploying(node):
-        # Whatever has changed since it began is no concern of this deploy.
-        if not record.running(task):
-            _stock_validate(task, deploy_steps, skip_missing)
+    """Check the plan, for node validation or as a deploy starts."""
+    node, is_starting = task.node, task in _starting
+    if not is_starting and deploy_record.is_deploying(node):
+        # A running deploy keeps its templates, so later edits cannot fail it.
+        if not deploy_record.running(task):
+            _validate_as_upstream(task, deploy_steps, skip_missing)
         return
-    request = validation.Request.read(
-        task, validation.requested_traits(node), deploy_steps
+    request = deploy_request.DeployRequest.read(
+        task, deploy_request.requested_traits(node), deploy_steps
     )
-    if task in _starting:
-        _end(task)  # The one before may have died with its conductor.
+    stage = 'deploy request' if is_starting else 'validation'
+    if is_starting:
+        # A conductor without the hook may have ended the previous deploy.
+        outcome.end(task, succeeded=node.provision_state == states.ACTIVE)
     if CONF.pin_release_version:
-        _refuse(request.pinned_problems())
-        _stock_validate(task, deploy_steps, skip_missing)
+        debug_log.decisions(
+            task, stage, ["Ironic is pinned, so upstream's rules apply."]
+        )
+        _refuse_request(request.pinned_problems())
+        _validate_as_upstream(task, deploy_steps, skip_missing)
         return
-    plan = request.plan()
-    if task in _starting:
-        _refuse(plan.problems)
-        record.begin(request, plan)
+    plan = request.plan(stage)
+    if is_starting:
+        _refuse_request(plan.problems)
+        deploy_record.begin(request, plan)
     else:
-        _refuse(plan.problems + request.unrequested_problems())
+        _refuse_request(plan.problems + request.unrequested_problems())
 
 
-def set_steps(
+def set_node_deployment_steps(
     task: Any, reset_current: bool = True, skip_missing: bool = False
 ) -> None:
-    deploy = record.running(task)
+    """Store the plan in the node, just before its first step runs."""
+    stage = 'deploy'
+    deploy = deploy_record.running(task)
     if deploy is None:
-        _stock_set_steps(task, reset_current, skip_missing)
+        debug_log.decisions(
+            task,
+            stage,
+            ['Outfitter did not begin it, so upstream Ironic plans it.'],
+        )
+        _upstream_set_steps(task, reset_current, skip_missing)
+        if reset_current:
+            planned = task.node.driver_internal_info['deploy_steps']
+            bios_changes.begin(task, planned, can_restore=False)
         return
     if reset_current:
         task.node.deploy_step = {}
         task.node.set_driver_internal_info('deploy_step_index', None)
-    _store_plan(task, deploy, abilities.of(task))
+    _store_plan(task, stage, deploy, node_support.of(task))
 
 
-def finalize(task: Any) -> None:
-    """Let the agent's steps join the plan, and verify those that waited."""
-    deploy = record.running(task)
+def validate_deploy_steps(task: Any) -> None:
+    """Add the agent's steps to the plan, and check the unverified steps."""
+    deploy = deploy_record.running(task)
     if deploy is None:
-        _stock_finalize(task)
+        _upstream_validate_steps(task)
         return
-    node = abilities.of(task)
+    node = node_support.of(task)
     # A BMC's step can end before the agent's first heartbeat. Ironic calls
-    # again after each step, for as long as this is not set.
-    if not node.awaited:
+    # this function again after each step until steps_validated is set.
+    if not node.awaiting_agent:
         task.node.set_driver_internal_info('steps_validated', True)
-    _store_plan(task, deploy, node)
+    _store_plan(task, 'resumed deploy', deploy, node)
 
 
-def wipe(task: Any) -> None:
-    """Ironic calls this as a deploy's worker begins, and at every end."""
+def wipe_deploy_internal_info(task: Any) -> None:
+    """Record the current step before Ironic forgets it at a deploy's end.
+
+    Ironic also calls this function as a deploy's worker begins.
+    """
     if task in _starting:
         _starting.discard(task)
     else:
-        _end(task)
-    _stock_wipe(task)
+        with outcome.logging_errors(task):
+            deploy_record.save_progress(task)
+    _upstream_wipe(task)
 
 
-def fail(
-    task: Any,
-    logmsg: str,
-    errmsg: str | None = None,
-    *args: Any,
-    **kwargs: Any,
-) -> None:
-    """Record the error first, as Ironic's cleaning up can clear it."""
-    _end(task, errmsg or logmsg)
-    _stock_fail(task, logmsg, errmsg, *args, **kwargs)
-
-
-def leave_anaconda(interface: Any, task: Any) -> None:
-    """Serve the one end of a deploy that does not go by :func:`wipe`."""
-    _stock_leave_anaconda(interface, task)
-    _end(task)
-    task.node.save()
-
-
-def _end(task: Any, error: str | None = None) -> None:
+def _validate_as_upstream(task: Any, *args: Any) -> None:
     try:
-        record.end(task, error)
-    except Exception:
-        # The node has to reach its next state all the same.
-        LOG.exception('The deploy of node %s is not recorded.', task.node.uuid)
+        _upstream_validate(task, *args)
+    except exception.InvalidParameterValue as exc:
+        # Upstream's message quotes the whole step.
+        passwords.load_for_node(task.node.uuid, exc)
+        raise exception.InvalidParameterValue(
+            err=masking.masked_message(str(exc))
+        ) from None
 
 
 def _store_plan(
-    task: Any, deploy: record.Deploy, node: support.Abilities
+    task: Any, stage: str, deploy: OutfitterDeploy, node: support.NodeSupport
 ) -> None:
-    plan = planning.make(node, record.templates_of(deploy), deploy.user_steps)
-    if plan.problems:
-        raise exception.InstanceDeployFailure(' '.join(plan.problems))
     info = task.node.driver_internal_info
     index = info.get('deploy_step_index')
-    begun = [] if index is None else info['deploy_steps'][: index + 1]
-    planned = merging.resume(begun, plan.steps, planning.identity)
-    record.replan(deploy, planned)
-    task.node.set_driver_internal_info('deploy_steps', planned)
+    plan = planning.make(
+        node, deploy_record.templates_of(deploy), deploy.user_steps
+    )
+    if not plan.problems:
+        if index is None and not deploy.has_read_bios:
+            deploy.restored_bios = bios_changes.begin(task, plan.steps)
+            deploy.has_read_bios = True
+        plan = planning.with_restore_step(
+            plan, deploy.restored_bios, node.disallowed
+        )
+    if not plan.problems and index is not None:
+        plan = _resumed(plan, begun=info['deploy_steps'][: index + 1])
+    debug_log.plan(task, stage, plan)
+    if plan.problems:
+        raise exception.InstanceDeployFailure(' '.join(plan.problems))
+    deploy_record.save_plan(deploy, plan.steps)
+    task.node.set_driver_internal_info('deploy_steps', plan.steps)
     task.node.save()
 
 
-def _refuse(problems: Sequence[str]) -> None:
+def _resumed(
+    plan: planning.Plan, begun: Sequence[steps.Step]
+) -> planning.Plan:
+    planned = merging.resume(begun, plan.steps, origins.identity)
+    problems = planning.late_deletions(begun, planned[len(begun) :])
+    return dataclasses.replace(plan, steps=planned, problems=list(problems))
+
+
+def _refuse_request(problems: Sequence[str]) -> None:
     if problems:
         raise exception.InvalidParameterValue(err=' '.join(problems))

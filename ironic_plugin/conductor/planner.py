@@ -1,8 +1,8 @@
-"""What the API asks of a node's conductor.
+"""The calls that the API makes to a node's conductor.
 
-Ironic's RPC interface is closed, but it calls any registered object's class
-methods. Only the hook registers this one, so an answer also shows that the
-conductor has the hook.
+A plugin cannot add to Ironic's RPC interface, but that interface can call the
+class methods of any registered object. Only the hook registers this object, so
+an answer also shows that the conductor has the hook.
 """
 
 from typing import Any
@@ -10,9 +10,11 @@ from typing import Any
 from ironic.conductor import task_manager
 from ironic.objects import base
 
-from ironic_plugin import planning
-from ironic_plugin.conductor import record
-from ironic_plugin.conductor import validation
+from ironic_plugin.conductor import bios_changes
+from ironic_plugin.conductor import deploy_record
+from ironic_plugin.conductor import deploy_request
+from ironic_plugin.conductor.deploy_request import DeployRequest
+from ironic_plugin.plan import origins
 
 
 class OutfitterPlanner(base.IronicObject):
@@ -26,51 +28,57 @@ class OutfitterPlanner(base.IronicObject):
     def preview(
         cls, context: Any, node: str, traits: list[str] | None
     ) -> dict[str, Any]:
-        """Plan a deploy with these traits, or with the node's instance's."""
-        with _looking_at(context, node) as task:
+        """Plan a deploy with these traits, or else those of the instance."""
+        with _shared_task(context, node) as task:
             if traits is None:
-                traits = validation.requested_traits(task.node)
-            request = validation.Request.read(task, traits)
+                traits = deploy_request.requested_traits(task.node)
+            bios_changes.refresh(task)
+            request = DeployRequest.read(task, traits)
             return {**_view(request), 'warnings': request.warnings()}
 
     @classmethod
     def trial(cls, context: Any, node: str, template: str) -> dict[str, Any]:
         """Plan a deploy as if a template were enabled, and requested alone."""
-        with _looking_at(context, node) as task:
-            before = validation.Request.read(task, [])
-            after = validation.Request.read(task, [template], None, [template])
+        with _shared_task(context, node) as task:
+            before = DeployRequest.read(task, [])
+            after = DeployRequest.read(
+                task, [template], assumed_traits=[template]
+            )
             view = _view(after, any_instance=True)
-            # Its name could make one of the node's aliases ambiguous.
+            # The template's name could make an alias on the node ambiguous.
             known = [
                 *before.resolve(before.node_traits).problems,
                 *view['problems'],
             ]
             view['problems'] += [
-                x
-                for x in after.resolve(after.node_traits).problems
-                if x not in known
+                problem
+                for problem in after.resolve(after.node_traits).problems
+                if problem not in known
             ]
             return view
 
     @classmethod
     def latest(cls, context: Any, node: str) -> dict[str, Any] | None:
-        with _looking_at(context, node) as task:
-            return record.latest(task)
+        with _shared_task(context, node) as task:
+            return deploy_record.latest(task)
 
 
-def _looking_at(context: Any, node: str) -> Any:
+def _shared_task(context: Any, node: str) -> Any:
     return task_manager.acquire(
         context, node, shared=True, purpose='showing a deploy plan'
     )
 
 
 def _view(
-    request: validation.Request, any_instance: bool = False
+    request: DeployRequest, any_instance: bool = False
 ) -> dict[str, Any]:
-    plan = request.plan(any_instance)
+    plan = request.plan('preview', any_instance)
+    problems = plan.problems + request.pinned_problems()
     return {
         'traits': list(request.traits),
-        'templates': [x.name for x in request.templates],
-        'steps': list(map(planning.shown, plan.steps)),
-        'problems': plan.problems + request.pinned_problems(),
+        'templates': [template.name for template in request.templates],
+        'steps': [
+            origins.shown(origins.recorded(step)) for step in plan.steps
+        ],
+        'problems': list(dict.fromkeys(problems)),
     }

@@ -1,1 +1,1 @@
-"""The side tables, beside Ironic's own."""
+"""The side tables in Ironic's database: their queries and migrations."""

@@ -1,21 +1,31 @@
-"""Queries of the side tables, and of stock's where order has to be kept."""
+"""Queries of the side tables, and of Ironic's own where it has none."""
 
+import collections
 from collections.abc import Collection, Sequence
 import json
 from typing import Any
 
-from ironic.db.sqlalchemy import api as stock
+from ironic.db.sqlalchemy import api as ironic_db
 from ironic.db.sqlalchemy import models
 from oslo_db import api as oslo_db_api
 from oslo_utils import timeutils
 import sqlalchemy as sa
 
-from ironic_plugin import steps
+from ironic_plugin.plan import steps
+from ironic_plugin.plan import usage
 
 _ALIASES = sa.table(
     'outfitter_template_aliases',
     sa.column('deploy_template_id'),
     sa.column('alias'),
+)
+_DESCRIPTIONS = sa.table(
+    'outfitter_template_descriptions',
+    sa.column('deploy_template_id'),
+    sa.column('description'),
+)
+_BIOS_CHANGES = sa.table(
+    'outfitter_bios_changes', sa.column('node_id'), sa.column('record')
 )
 _DEPLOYS = sa.table(
     'outfitter_deploys', sa.column('node_id'), sa.column('record')
@@ -23,14 +33,16 @@ _DEPLOYS = sa.table(
 
 
 def transaction() -> Any:
-    """Return a context in which stock's writes and ours are one."""
-    return stock._session_for_write()
+    """Return a context in which Ironic's writes and ours commit together."""
+    return ironic_db._session_for_write()
 
 
 def aliases_of(template_ids: Collection[int]) -> dict[int, list[str]]:
-    found: dict[int, list[str]] = {x: [] for x in template_ids}
+    found: dict[int, list[str]] = {
+        template_id: [] for template_id in template_ids
+    }
     query = sa.select(_ALIASES).where(_ALIASES.c.deploy_template_id.in_(found))
-    with stock._session_for_read() as session:
+    with ironic_db._session_for_read() as session:
         for template_id, alias in sorted(session.execute(query)):
             found[template_id].append(alias)
     return found
@@ -43,7 +55,7 @@ def names_with_alias(traits: Collection[str]) -> list[str]:
         .join(_ALIASES, _ALIASES.c.deploy_template_id == template.id)
         .where(_ALIASES.c.alias.in_(traits))
     )
-    with stock._session_for_read() as session:
+    with ironic_db._session_for_read() as session:
         return list(session.scalars(query))
 
 
@@ -62,8 +74,65 @@ def replace_aliases(template_id: int, aliases: Collection[str]) -> None:
             )
 
 
+def descriptions_of(template_ids: Collection[int]) -> dict[int, str]:
+    query = sa.select(_DESCRIPTIONS).where(
+        _DESCRIPTIONS.c.deploy_template_id.in_(template_ids)
+    )
+    with ironic_db._session_for_read() as session:
+        return {
+            template_id: json.loads(description)
+            for template_id, description in session.execute(query)
+        }
+
+
+def replace_description(template_id: int, description: str | None) -> None:
+    with transaction() as session:
+        session.execute(
+            sa.delete(_DESCRIPTIONS).where(
+                _DESCRIPTIONS.c.deploy_template_id == template_id
+            )
+        )
+        if description is not None:
+            session.execute(
+                sa.insert(_DESCRIPTIONS).values(
+                    deploy_template_id=template_id,
+                    # A MySQL connection with charset=utf8 carries no emoji.
+                    description=json.dumps(description),
+                )
+            )
+
+
+def nodes_with(traits: Collection[str]) -> list[usage.Node]:
+    """Return the nodes that have any of these traits, listing only those."""
+    node, node_trait = models.Node, models.NodeTrait
+    query = (
+        sa.select(node.uuid, node.resource_class, node_trait.trait)
+        .join(node_trait, node_trait.node_id == node.id)
+        .where(node_trait.trait.in_(traits))
+    )
+    found = collections.defaultdict(set)
+    with ironic_db._session_for_read() as session:
+        for uuid, resource_class, trait in session.execute(query):
+            found[uuid, resource_class].add(trait)
+    return [
+        usage.Node(*key, node_traits) for key, node_traits in found.items()
+    ]
+
+
+def password_names(node_uuid: str | None) -> list[str]:
+    """Return the cached BIOS password names of one node, or of all nodes."""
+    setting, node = models.BIOSSetting, models.Node
+    query = sa.select(setting.name).where(setting.attribute_type == 'Password')
+    if node_uuid:
+        query = query.join(node, node.id == setting.node_id).where(
+            node.uuid == node_uuid
+        )
+    with ironic_db._session_for_read() as session:
+        return list(session.scalars(query.distinct()))
+
+
 def replace_steps(template_id: int, new: Sequence[steps.Step]) -> None:
-    """Write every row anew, so that the order of their ids is the steps'."""
+    """Rewrite every step's row, so that their IDs give the steps' order."""
     step = models.DeployTemplateStep
     with transaction() as session:
         session.execute(
@@ -78,7 +147,7 @@ def replace_steps(template_id: int, new: Sequence[steps.Step]) -> None:
 
 
 def touch(template_id: int) -> bool:
-    """Lock a template as it is changed. Say whether it still exists."""
+    """Lock a template's row by updating it. Return whether it exists."""
     template = models.DeployTemplate
     with transaction() as session:
         result = session.execute(
@@ -90,19 +159,35 @@ def touch(template_id: int) -> bool:
 
 
 def get_deploy(node_id: int) -> Any:
-    query = sa.select(_DEPLOYS.c.record).where(_DEPLOYS.c.node_id == node_id)
-    with stock._session_for_read() as session:
+    return _get_record(_DEPLOYS, node_id)
+
+
+def put_deploy(node_id: int, record: object) -> None:
+    _put_record(_DEPLOYS, node_id, record)
+
+
+def get_bios_changes(node_id: int) -> Any:
+    return _get_record(_BIOS_CHANGES, node_id)
+
+
+def put_bios_changes(node_id: int, record: object) -> None:
+    _put_record(_BIOS_CHANGES, node_id, record)
+
+
+def _get_record(table: sa.TableClause, node_id: int) -> Any:
+    query = sa.select(table.c.record).where(table.c.node_id == node_id)
+    with ironic_db._session_for_read() as session:
         text = session.scalar(query)
     return text and json.loads(text)
 
 
 @oslo_db_api.retry_on_deadlock
-def put_deploy(node_id: int, record: object) -> None:
-    """Store a node's latest deploy. The caller has the node's lock."""
+def _put_record(table: sa.TableClause, node_id: int, record: object) -> None:
+    """Store a node's one row of a table. The caller has the node's lock."""
     text = json.dumps(record)
     with transaction() as session:
-        change = sa.update(_DEPLOYS).where(_DEPLOYS.c.node_id == node_id)
+        change = sa.update(table).where(table.c.node_id == node_id)
         if not session.execute(change.values(record=text)).rowcount:
             session.execute(
-                sa.insert(_DEPLOYS).values(node_id=node_id, record=text)
+                sa.insert(table).values(node_id=node_id, record=text)
             )

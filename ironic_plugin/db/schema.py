@@ -1,4 +1,4 @@
-"""The version of the side tables, which is apart from Ironic's own."""
+"""The version of the side tables, which is separate from Ironic's own."""
 
 import pathlib
 
@@ -15,11 +15,14 @@ _OPTIONS = {'version_table': 'outfitter_alembic_version'}
 
 
 class SchemaError(Exception):
-    """The database is not as the plugin needs it."""
+    """The database lacks tables that the plugin needs."""
 
 
 def version(engine: sa.Engine | None = None) -> str | None:
-    """:param engine: The database, if it is not the configured one."""
+    """Return the version of the side tables, or None if there are none.
+
+    :param engine: The database, if it is not the configured one.
+    """
     with (engine or enginefacade.writer.get_engine()).connect() as connection:
         context = migration.MigrationContext.configure(
             connection, opts=_OPTIONS
@@ -28,9 +31,12 @@ def version(engine: sa.Engine | None = None) -> str | None:
 
 
 def _is_behind(current: str | None) -> bool:
-    # An unknown revision is a later release's, which only ever adds.
+    # An unknown revision is from a later release, which stays compatible.
     scripts = script.ScriptDirectory(str(_FOLDER))
-    _, *older = (x.revision for x in scripts.walk_revisions())
+    _, *older = (
+        migration_script.revision
+        for migration_script in scripts.walk_revisions()
+    )
     return current in (None, *older)
 
 
@@ -42,13 +48,13 @@ def check(engine: sa.Engine | None = None) -> None:
         )
 
 
-def upgrade() -> None:
-    if not _is_behind(version()):
+def upgrade(engine: sa.Engine | None = None) -> None:
+    if not _is_behind(version(engine)):
         return
-    with enginefacade.writer.get_engine().begin() as connection:
+    with (engine or enginefacade.writer.get_engine()).begin() as connection:
         if not sa.inspect(connection).has_table('deploy_templates'):
             raise SchemaError(
-                'Stock\'s tables are missing. Run "ironic-dbsync upgrade".'
+                'Ironic\'s tables are missing. Run "ironic-dbsync upgrade".'
             )
         settings = config.Config(
             attributes={'connection': connection, **_OPTIONS}

@@ -1,18 +1,25 @@
 """Ironic's API and conductor in one process, with its fake hardware type."""
 
+import json
 from unittest import mock
 
 from ironic import objects
+from ironic.api import method as api_method
 from ironic.api.controllers import v1
+from ironic.api.controllers.v1 import bios as bios_api
+from ironic.api.controllers.v1 import deploy_template as template_api
+from ironic.api.controllers.v1 import node as node_api
 from ironic.common import rpc
 from ironic.common import states
 from ironic.conductor import deployments
 from ironic.conductor import steps
+from ironic.conductor import task_manager
 from ironic.conductor import utils as conductor_utils
 from ironic.conf import CONF
 from ironic.drivers import base
+from ironic.drivers.modules import deploy_utils
 from ironic.drivers.modules import fake
-from ironic.drivers.modules import pxe
+from ironic.objects import notification
 from ironic.tests.unit.api import base as api_base
 from ironic.tests.unit.conductor import mgr_utils
 from ironic.tests.unit.objects import utils
@@ -22,9 +29,35 @@ from ironic_plugin.db import schema
 
 # Ironic's test case forgets the objects that are registered during a test.
 import ironic_plugin.objects  # noqa: F401
+from ironic_plugin.plan import masking
 
 PATH = '/deploy-templates'
+UPSTREAM_PATH = '/deploy_templates'
 HEADER = 'X-Outfitter-API-Version'
+REPLACED = {
+    base.BIOSInterface: 'execute_clean_step execute_service_step',
+    bios_api: 'convert_with_links',
+    conductor_utils: (
+        'deploying_error_handler log_step_flow_history node_history_record '
+        'wipe_deploy_internal_info'
+    ),
+    deploy_utils: 'set_failed_state',
+    deployments: 'start_deploy validate_deploy_steps',
+    api_method: 'format_exception',
+    node_api: 'node_sanitize node_states_convert',
+    node_api.NodeHistoryController: '_history_event_convert_with_links',
+    notification: 'mask_secrets',
+    steps: (
+        'set_node_deployment_steps validate_user_deploy_steps_and_templates '
+        'validate_user_steps_policy'
+    ),
+    task_manager.TaskManager: 'process_event',
+    template_api: 'step_sanitize template_sanitize',
+}
+
+
+def message_of(refusal):
+    return json.loads(refusal.json['error_message'])['faultstring']
 
 
 class DeployableBIOS(fake.FakeBIOS):
@@ -36,29 +69,27 @@ class DeployableBIOS(fake.FakeBIOS):
 
 
 class IronicTestCase(mgr_utils.ServiceSetUpMixin, api_base.BaseApiTest):
-    #: False runs stock Ironic, to show the gap that the plugins close.
+    #: False runs upstream Ironic, to show the gap that the plugins close.
     PLUGINS = True
 
     def _make_app(self):
-        # The plugins are installed for good, so each test has to undo that.
+        # The plugins never uninstall themselves, so each test undoes them.
         controllers = v1.Controller._subcontroller_map
         self.enterContext(mock.patch.dict(controllers))
         self.enterContext(mock.patch.dict(vars(controllers['nodes'])))
-        for module, name in (
-            (deployments, 'start_deploy'),
-            (deployments, 'validate_deploy_steps'),
-            (steps, 'set_node_deployment_steps'),
-            (steps, 'validate_user_deploy_steps_and_templates'),
-            (conductor_utils, 'deploying_error_handler'),
-            (pxe.PXEAnacondaDeploy, 'reboot_to_instance'),
-            (conductor_utils, 'wipe_deploy_internal_info'),
-        ):
-            self.patch(module, name, getattr(module, name))
+        for owner, names in REPLACED.items():
+            for name in names.split():
+                self.patch(owner, name, getattr(owner, name))
+        self.forget_passwords()
         conf.register(CONF)
         if self.PLUGINS:
             schema.upgrade()
             self.config(middleware=['outfitter'], group='api')
         return super()._make_app()
+
+    def forget_passwords(self):
+        """Leave masking as it is in a process that has just started."""
+        self.patch(masking, '_password_names', set())
 
     def start_conductor(self):
         vendors = ['fake', 'no-vendor', *['outfitter'] * self.PLUGINS]
@@ -71,17 +102,31 @@ class IronicTestCase(mgr_utils.ServiceSetUpMixin, api_base.BaseApiTest):
         self._start_service()
         self.patch(rpc, 'GLOBAL_MANAGER', self.service)
 
-    def call(self, method, path, body=None, status=200, version='1.4'):
-        headers = {'X-OpenStack-Ironic-API-Version': '1.69'}
+    def send(
+        self,
+        method,
+        path,
+        body=b'',
+        version='1.5',
+        content_type='application/json',
+    ):
+        """Send these bytes, and return the response whatever its status."""
+        headers = {'X-OpenStack-Ironic-API-Version': '1.87'}
         if version:
             headers[HEADER] = version
-        options = {'headers': headers, 'expect_errors': True}
-        if body is None:
-            response = getattr(self.app, method)(f'/v1{path}', **options)
-        else:
-            response = getattr(self.app, f'{method}_json')(
-                f'/v1{path}', body, **options
-            )
+        if body:
+            headers['Content-Type'] = content_type
+        return self.app.request(
+            f'/v1{path}',
+            method=method.upper(),
+            headers=headers,
+            body=body,
+            expect_errors=True,
+        )
+
+    def call(self, method, path, body=None, status=200, version='1.5'):
+        encoded = b'' if body is None else json.dumps(body).encode()
+        response = self.send(method, path, encoded, version)
         self.assertEqual(status, response.status_int, response.text)
         return response
 
@@ -102,10 +147,28 @@ class IronicTestCase(mgr_utils.ServiceSetUpMixin, api_base.BaseApiTest):
             self.context, self.node.id, [*requested, *enabled]
         )
 
-    def deploy(self, status=202, **body):
+    def set_traits(self, *traits):
+        """Give the node these traits alone, and request them all."""
+        objects.TraitList.create(self.context, self.node.id, list(traits))
+        self.dbapi.update_node(
+            self.node.id, {'instance_info': {'traits': list(traits)}}
+        )
+
+    def provision(self, target, status=202, **body):
         path = f'/nodes/{self.node.uuid}/states/provision'
-        response = self.call('put', path, {'target': 'active', **body}, status)
+        response = self.call('put', path, {'target': target, **body}, status)
         self.node.refresh()
+        return response
+
+    def resume(self):
+        """Continue a deploy, as when the agent has sent a heartbeat."""
+        with task_manager.acquire(self.context, self.node.uuid) as task:
+            task.process_event('resume')
+            deployments.continue_node_deploy(task)
+        self.node.refresh()
+
+    def deploy(self, status=202, **body):
+        response = self.provision('active', status, **body)
         self.assertEqual(
             states.ACTIVE if status == 202 else states.AVAILABLE,
             self.node.provision_state,

@@ -20,13 +20,13 @@ host_ip = 127.0.0.1
 class DeploymentsTest(base.DeployTestCase):
     def test_node_is_planned_and_deployed_over_json_rpc(self):
         self.reconfigure(
-            lambda x: x + JSON_RPC, 'ironic-conductor', 'ironic-api'
+            lambda text: text + JSON_RPC, 'ironic-conductor', 'ironic-api'
         )
         self.plan_and_deploy()
 
     def test_node_is_planned_and_deployed_by_an_api_with_no_database(self):
         setting = '[DEFAULT]\nuse_rpc_for_database = true\n'
-        self.reconfigure(lambda x: x + setting, 'ironic-api')
+        self.reconfigure(lambda text: text + setting, 'ironic-api')
         self.plan_and_deploy()
 
     def plan_and_deploy(self):
@@ -39,18 +39,27 @@ class DeploymentsTest(base.DeployTestCase):
             ),
         ).set_aliases(self.ironic, ['CUSTOM_SAFE'])
         self.request('CUSTOM_SAFE')
+        refusal = self.ironic.delete(
+            '/deploy-templates/CUSTOM_SMT',
+            headers={'X-Outfitter-API-Version': '1.5'},
+            microversion='1.55',
+            retriable_status_codes=[],
+        )
+        self.assertEqual(
+            'outfitter.template.in_use', refusal.json()['error_code']
+        )
         self.assertIn('CUSTOM_SMT', base.cli('plan', 'show', 'node-1').stdout)
 
         self.start()
 
         self.assertEqual('succeeded', self.end().result)
         self.assertEqual(
-            [base.files(x)['args'] for x in ('/b', '/a')],
-            [x['args'] for x in self.console()[-2:]],
+            [base.files(path)['args'] for path in ('/b', '/a')],
+            [ran['args'] for ran in self.console()[-2:]],
         )
 
     def test_template_is_enabled_on_a_thousand_nodes_with_progress(self):
-        # Nova would make a provider of each.
+        # Nova would create a resource provider for each node.
         supervisor.Supervisor(init_pid=1).stop('nova-compute-metal')
         self.addCleanup(base.restart, 'nova-compute-metal')
         self.template('CUSTOM_MIRROR', old_raid())
@@ -84,6 +93,6 @@ class DeploymentsTest(base.DeployTestCase):
         self.assertIn('of 1000 nodes done', result.stderr)
         self.assertEqual(
             ['enabled'] * 900 + ['unsupported'] * 100,
-            sorted(x['Result'] for x in json.loads(result.stdout)),
+            sorted(row['Result'] for row in json.loads(result.stdout)),
         )
-        self.assertEqual(900, sum(len(x.traits) for x in fleet()))
+        self.assertEqual(900, sum(len(node.traits) for node in fleet()))

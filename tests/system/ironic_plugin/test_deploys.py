@@ -1,6 +1,9 @@
-"""Deploys, in one class and so in turn, because some restart services."""
+"""Deploys. One class runs them in turn, because some restart services."""
 
+from concurrent import futures
 import json
+import operator
+import re
 import subprocess
 import tempfile
 
@@ -55,9 +58,12 @@ class DeployTest(base.DeployTestCase):
                 ('deploy.write_image', 'driver', False),
                 (ENDING[0], 'driver', False),
                 *[('deploy.inject_files', 'CUSTOM_FILES', True)] * 2,
-                *((x, 'driver', False) for x in ENDING[1:]),
+                *((name, 'driver', False) for name in ENDING[1:]),
             ],
-            [(x['Step'], x['Source'], 'not yet' in x['Note']) for x in shown],
+            [
+                (row['Step'], row['Source'], 'not yet' in row['Note'])
+                for row in shown
+            ],
         )
         self.assertIn(
             'Translated from raid.create_configuration', shown[3]['Note']
@@ -68,11 +74,11 @@ class DeployTest(base.DeployTestCase):
 
         self.assertEqual('succeeded', last.result, last.error)
         self.assertEqual(
-            [(x['Step'], x['Arguments']) for x in shown],
+            [(row['Step'], row['Arguments']) for row in shown],
             [
-                (*names([x]), x['args'])
-                for x in last.steps
-                if x['source'] != 'agent'
+                (*names([planned]), planned['args'])
+                for planned in last.steps
+                if planned['source'] != 'agent'
             ],
         )
         attributes = requests.get(BIOS, timeout=30).json()['Attributes']
@@ -97,7 +103,7 @@ class DeployTest(base.DeployTestCase):
                 files('/b')['args'],
                 files('/a')['args'],
             ],
-            [ran[x]['args'] for x in (1, 3, 4)],
+            [ran[index]['args'] for index in (1, 3, 4)],
         )
 
         change = {
@@ -111,8 +117,48 @@ class DeployTest(base.DeployTestCase):
         ):
             self.ironic.set_node_provision_state(MACHINE.uuid, 'rebuild')
 
+    def test_next_deploy_puts_back_what_a_template_changed(self):
+        self.template('CUSTOM_SMT', bios(LogicalProc='Disabled'))
+        for traits, expected in (['CUSTOM_SMT'], 'Disabled'), ([], 'Enabled'):
+            self.request(*traits)
+            shown = cli('plan', 'show', MACHINE.name, '-f', 'json')
+            self.start()
+            last = self.end()
+            self.assertEqual('succeeded', last.result, last.error)
+            attributes = requests.get(BIOS, timeout=30).json()['Attributes']
+            self.assertEqual(expected, attributes['LogicalProc'])
+            self.ironic.set_node_provision_state(
+                MACHINE.uuid, 'deleted', wait=True
+            )
+        first = json.loads(shown.stdout)[0]
+        self.assertEqual(
+            ('restore', bios(LogicalProc='Enabled')['args']),
+            (first['Source'], first['Arguments']),
+        )
+
+    def test_each_of_many_overlapping_patches_holds_or_gets_409(self):
+        template = self.template('CUSTOM_A', files('/a'))
+
+        def add(alias):
+            return self.ironic.patch(
+                '/deploy-templates/CUSTOM_A',
+                json=[{'op': 'add', 'path': '/aliases/-', 'value': alias}],
+                microversion='1.55',
+                retriable_status_codes=[],
+            ).status_code
+
+        aliases = [f'CUSTOM_{number:02}' for number in range(24)]
+        with futures.ThreadPoolExecutor(8) as pool:
+            statuses = dict(zip(aliases, pool.map(add, aliases), strict=True))
+
+        self.assertLessEqual({*statuses.values()}, {200, 409})
+        self.assertEqual(
+            [alias for alias in aliases if statuses[alias] == 200],
+            baremetal.DeployTemplate.of(self.ironic, template.id).aliases,
+        )
+
     def test_plan_is_shown_for_other_traits_or_for_a_flavor(self):
-        traits = [f'CUSTOM_{x}' for x in 'ABCD']
+        traits = [f'CUSTOM_{letter}' for letter in 'ABCD']
         for trait in traits:
             self.template(trait, files(f'/{trait}'))
         self.request(*traits)
@@ -138,7 +184,7 @@ class DeployTest(base.DeployTestCase):
             )
             self.assertEqual(0, result.returncode, result.stderr)
             self.assertEqual(
-                {'driver', *(f'CUSTOM_{x}' for x in expected)},
+                {'driver', *(f'CUSTOM_{letter}' for letter in expected)},
                 set(result.stdout.split()),
                 options,
             )
@@ -153,9 +199,6 @@ class DeployTest(base.DeployTestCase):
         self.start()
         self.state('wait call-back')
 
-        self.assertEqual(
-            0, cli('template', 'delete', 'CUSTOM_NOOP').returncode
-        )
         edit = (
             'set',
             'CUSTOM_FILES',
@@ -166,6 +209,10 @@ class DeployTest(base.DeployTestCase):
         restart('ironic-conductor')
         self.assertTrue(
             self.ironic.validate_node(MACHINE.uuid)['deploy'].result
+        )
+        self.ironic.remove_node_trait(MACHINE.uuid, 'CUSTOM_NOOP')
+        self.assertEqual(
+            0, cli('template', 'delete', 'CUSTOM_NOOP').returncode
         )
         self.console(is_slow=False)
 
@@ -193,11 +240,11 @@ class DeployTest(base.DeployTestCase):
         self.assertIn('Did you mean deploy.inject_files?', last.stderr)
         self.assertEqual(
             ['failed', *['not run'] * 6],
-            [x['Status'] for x in json.loads(last.stdout)],
+            [row['Status'] for row in json.loads(last.stdout)],
         )
         self.assertEqual([], self.console())
 
-    def test_enabling_by_class_passes_over_a_node_that_cannot_run_it(self):
+    def test_enabling_by_class_skips_a_node_that_cannot_run_it(self):
         steps = json.dumps([old_raid()])
         created = cli(
             *(
@@ -208,10 +255,11 @@ class DeployTest(base.DeployTestCase):
                 '--steps',
                 steps,
             ),
-            *('--alias', 'CUSTOM_SAFE', '-f', 'json'),
+            *('--alias', 'CUSTOM_SAFE', '--description=Old', '-f', 'json'),
         )
+        fields = operator.itemgetter('aliases', 'description')
         self.assertEqual(
-            ['CUSTOM_SAFE'], json.loads(created.stdout)['aliases']
+            (['CUSTOM_SAFE'], 'Old'), fields(json.loads(created.stdout))
         )
         edit = cli(
             'template',
@@ -219,10 +267,13 @@ class DeployTest(base.DeployTestCase):
             'CUSTOM_MIRROR',
             '--no-alias',
             '--alias=CUSTOM_B',
+            '--description=RAID 1 für /',
         )
         self.assertEqual((0, ''), (edit.returncode, edit.stderr))
         shown = cli('template', 'show', 'CUSTOM_MIRROR', '-f', 'json')
-        self.assertEqual(['CUSTOM_B'], json.loads(shown.stdout)['aliases'])
+        self.assertEqual(
+            (['CUSTOM_B'], 'RAID 1 für /'), fields(json.loads(shown.stdout))
+        )
         self.ironic.update_node(MACHINE.uuid, raid_interface='no-raid')
         self.addCleanup(
             self.ironic.update_node, MACHINE.uuid, raid_interface='agent'
@@ -238,11 +289,11 @@ class DeployTest(base.DeployTestCase):
                 'json',
             )
             traits = [
-                self.ironic.get_node(x.uuid).traits for x in catalog.MACHINES
+                self.ironic.get_node(machine.uuid).traits
+                for machine in catalog.MACHINES
             ]
-            return [x['Result'] for x in json.loads(result.stdout)], list(
-                map(len, traits)
-            )
+            results = [row['Result'] for row in json.loads(result.stdout)]
+            return results, list(map(len, traits))
 
         self.assertEqual(
             (['would enable', 'unsupported', 'would enable'], [0, 0, 0]),
@@ -252,20 +303,29 @@ class DeployTest(base.DeployTestCase):
             (['enabled', 'unsupported', 'enabled'], [1, 0, 1]),
             change('enable'),
         )
-        # On this node its name is what settles a shared alias.
+        # On this node, the template's name decides what a shared alias means.
         self.template('CUSTOM_RIVAL', files('/a'), aliases=['CUSTOM_B'])
         self.ironic.add_node_trait(catalog.MACHINES[0].uuid, 'CUSTOM_B')
         self.assertEqual(
             (['in use', 'unchanged', 'disabled'], [2, 0, 0]),
             change('disable'),
         )
-        self.ironic.delete_deploy_template('CUSTOM_MIRROR')
-        self.assertEqual(
-            (['disabled', 'unchanged', 'unchanged'], [1, 0, 0]),
-            change('disable'),
+        refusal = self.ironic.delete(
+            '/deploy_templates/CUSTOM_MIRROR',
+            microversion='1.55',
+            retriable_status_codes=[],
         )
+        self.assertEqual(409, refusal.status_code)
+        self.assertIn('1 node has', refusal.text)
+        commands = re.findall(
+            r'deploy (template disable [\w -]+)', refusal.text
+        )
+        self.assertEqual(2, len(commands))
+        for command in commands:
+            self.assertEqual(0, cli(*command.split()).returncode)
+        self.ironic.delete_deploy_template('CUSTOM_MIRROR')
 
-    def test_api_refuses_what_a_stock_conductor_would_pass_over(self):
+    def test_api_refuses_what_a_conductor_without_the_hook_would_ignore(self):
         self.template(
             'CUSTOM_VMX',
             bios(ProcVirtualization='Enabled'),
@@ -273,7 +333,7 @@ class DeployTest(base.DeployTestCase):
         )
         self.request('HW_CPU_X86_VMX')
         self.reconfigure(
-            lambda x: x.replace('no-vendor,outfitter', 'no-vendor'),
+            lambda text: text.replace('no-vendor,outfitter', 'no-vendor'),
             'ironic-conductor',
         )
 
@@ -292,6 +352,7 @@ class DeployTest(base.DeployTestCase):
             *('mariadb', '--host=127.0.0.1', '--user=openstack', 'ironic'),
             f'--password={catalog.PASSWORD}',
             '--execute=DROP TABLE outfitter_template_aliases, '
+            'outfitter_template_descriptions, outfitter_bios_changes, '
             'outfitter_deploys, outfitter_alembic_version',
         )
         self.addCleanup(helpers.run, 'outfitter-ironic-dbsync', 'upgrade')
@@ -300,22 +361,21 @@ class DeployTest(base.DeployTestCase):
         )
         for service in ('ironic-api', 'ironic-conductor'):
             self.assertIn(
-                'outfitter-ironic-dbsync upgrade', self.last_words(service)
+                'outfitter-ironic-dbsync upgrade', self.startup_error(service)
             )
 
         helpers.run('outfitter-ironic-dbsync', 'upgrade')
 
         self.assertEqual(
-            '1\n', helpers.run('outfitter-ironic-dbsync', 'version')
+            '2\n', helpers.run('outfitter-ironic-dbsync', 'version')
         )
         template = baremetal.DeployTemplate.of(self.ironic, 'CUSTOM_OLD')
         self.assertEqual([files('/b'), files('/a')], template.steps)
         template.set_aliases(self.ironic, ['CUSTOM_NEW'])
-        # Stock's own delete takes the aliases with it.
         self.ironic.delete_deploy_template(template.id)
 
-    def last_words(self, service):
-        """Start a second copy of a service, which has to end by itself."""
+    def startup_error(self, service):
+        """Start a second copy of a service, and return why it fails."""
         other = self.enterContext(tempfile.NamedTemporaryFile('w'))
         other.write('[DEFAULT]\nhost = another\n[api]\nport = 16385\n')
         other.flush()

@@ -1,0 +1,1 @@
+"""The masking of secrets that the API and the conductor both need."""

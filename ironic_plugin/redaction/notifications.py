@@ -1,0 +1,29 @@
+"""Masks the secrets of steps in Ironic's notifications, in either service."""
+
+from typing import Any
+
+from ironic.objects import notification
+
+from ironic_plugin.plan import masking
+from ironic_plugin.redaction import passwords
+
+_upstream_mask_secrets = notification.mask_secrets
+
+
+def install() -> None:
+    notification.mask_secrets = mask_secrets
+
+
+def mask_secrets(payload: Any) -> None:
+    values = {
+        name: getattr(payload, name)
+        for name in payload.fields
+        if payload.obj_attr_is_set(name)
+    }
+    # For a template, the API has loaded every node's password names.
+    if 'steps' not in values:
+        maskable = masking.maskable_values(values)
+        passwords.load_for_node(values.get('uuid'), maskable)
+    for name, value in masking.masked_fields(values).items():
+        setattr(payload, name, value)
+    _upstream_mask_secrets(payload)
