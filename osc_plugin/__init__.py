@@ -1,1 +1,1 @@
-"""Additions to the ``openstack`` command."""
+"""The client: openstacksdk resources and ``openstack`` commands."""

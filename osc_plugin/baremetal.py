@@ -5,84 +5,133 @@ from typing import Any, Self
 from urllib import parse
 
 from keystoneauth1 import adapter
-from openstack import exceptions
 from openstack import resource
+from openstack.baremetal.v1 import deploy_templates
 
-from osc_plugin import resources
+from osc_plugin import base
 
 VERSION = '1.4'
 
-# The version of Ironic's own API that brought deploy templates.
+#: The version that added ``description`` and ``adopted``.
+DESCRIPTION_VERSION = '1.5'
+
+# The version of Ironic's own API that added deploy templates.
 _IRONIC_VERSION = '1.55'
 
 
 def _send(
-    session: adapter.Adapter, method: str, path: str, name: str, **options: Any
+    session: adapter.Adapter,
+    method: str,
+    path: str,
+    name: str | None,
+    version: str = VERSION,
+    **options: Any,
 ) -> Any:
-    response = session.request(
-        f'{path}/{parse.quote(name, safe="")}',
+    return base.send(
+        session,
+        path if name is None else f'{path}/{parse.quote(name, safe="")}',
         method,
+        version=version,
         microversion=_IRONIC_VERSION,
-        headers={resources.HEADER: VERSION},
         **options,
-    )
-    exceptions.raise_from_response(response)
-    return response.json()
+    ).json()
 
 
-class DeployTemplate(resource.Resource):
-    """A deploy template, with its aliases."""
+class DeployTemplate(base.Resource, deploy_templates.DeployTemplate):
+    """A deploy template, with its aliases. Secrets in its steps are masked."""
+
+    VERSION = VERSION
 
     base_path = '/deploy-templates'
     resources_key = 'deploy-templates'
-    allow_create = True
-    allow_delete = True
-    allow_list = True
-    _max_microversion = _IRONIC_VERSION
+    # This route always lists every field, so it has no detail or fields.
+    _query_mapping = resource.QueryParameters('sort_key', 'sort_dir')
 
+    # openstacksdk looks for the alternate ID in the class itself only.
     id = resource.Body('uuid', alternate_id=True)
-    #: The trait that enables and requests it.
-    name = resource.Body('name')
-    #: The other traits that lead to it.
+    #: Needs Outfitter API 1.5.
+    description = resource.Body('description')
+    #: The traits, besides its name, that request it.
     aliases = resource.Body('aliases', type=list)
-    #: In order, with their secrets masked.
-    steps = resource.Body('steps', type=list)
-    extra = resource.Body('extra', type=dict)
+
+    @classmethod
+    def add(cls, session: adapter.Adapter, **fields: Any) -> Self:
+        """Create a template with all of its fields, or not at all."""
+        version = DESCRIPTION_VERSION if 'description' in fields else VERSION
+        return cls.existing(
+            **_send(session, 'POST', cls.base_path, None, version, json=fields)
+        )
 
     @classmethod
     def of(cls, session: adapter.Adapter, name_or_id: str) -> Self:
+        """Return the template that has this name or UUID."""
         return cls.existing(**_send(session, 'GET', cls.base_path, name_or_id))
 
     def set_aliases(
         self, session: adapter.Adapter, aliases: Sequence[str]
     ) -> Self:
-        change = [
-            {'op': 'replace', 'path': '/aliases', 'value': list(aliases)}
+        """Replace all of the template's aliases."""
+        change = {'op': 'replace', 'path': '/aliases', 'value': [*aliases]}
+        return self._change(session, [change])
+
+    def add_aliases(
+        self, session: adapter.Adapter, aliases: Sequence[str]
+    ) -> Self:
+        """Add aliases, and keep any that another client has just added."""
+        changes = [
+            {'op': 'add', 'path': '/aliases/-', 'value': alias}
+            for alias in aliases
         ]
-        body = _send(session, 'PATCH', self.base_path, self.id, json=change)
-        self.aliases = body['aliases']
+        return self._change(session, changes)
+
+    def set_description(
+        self, session: adapter.Adapter, description: str | None
+    ) -> Self:
+        """Set the description, or with None remove it."""
+        change = {'op': 'add', 'path': '/description', 'value': description}
+        return self._change(session, [change], DESCRIPTION_VERSION)
+
+    def _change(
+        self,
+        session: adapter.Adapter,
+        changes: Sequence[object],
+        version: str = VERSION,
+    ) -> Self:
+        response = base.send(
+            session,
+            self._prepare_request().url,
+            'PATCH',
+            version=version,
+            microversion=_IRONIC_VERSION,
+            json=changes,
+        )
+        self._translate_response(response)
         return self
 
 
-class DeployPlan(resource.Resource):
+class DeployPlan(base.Resource):
     """The steps that a node would run, or that it last ran."""
+
+    VERSION = VERSION
 
     base_path = '/deploy-plans'
 
     node_id = resource.Body('node')
     #: The traits that are requested.
     traits = resource.Body('traits', type=list)
-    #: The names of the templates that they lead to.
+    #: The names of the templates that those traits request.
     templates = resource.Body('templates', type=list)
     #: In order, each with its ``source``, ``verified`` and ``note``.
     steps = resource.Body('steps', type=list)
-    #: Why the deploy would be refused. It would not be if this is empty.
+    #: Why the deploy would be refused. Empty if it would be accepted.
     problems = resource.Body('problems', type=list)
     #: Of a preview: traits with no template, and templates that cannot run.
     warnings = resource.Body('warnings', type=list)
     #: Of a real deploy: ``running``, ``succeeded`` or ``failed``.
     result = resource.Body('result')
     error = resource.Body('error')
+    #: Whether the node was adopted, not deployed. Needs Outfitter API 1.5.
+    adopted = resource.Body('adopted', type=bool)
     started_at = resource.Body('started_at')
     finished_at = resource.Body('finished_at')
 

@@ -1,48 +1,48 @@
 """openstacksdk calls for extra specs, for the commands and for any program."""
 
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 import dataclasses
 import json
 from typing import Any, Self
 from urllib import parse
 
 from keystoneauth1 import adapter
-from openstack import exceptions
 from openstack import resource
 
-from osc_plugin import resources
+from osc_plugin import base
 
 VERSION = '1.3'
 MODES = ('strict', 'permissive', 'off')
 #: As the mode of a check: what a write that asks for no mode would get.
 DEFAULT = 'default'
 
-_HEADERS = {resources.HEADER: VERSION}
-# The API takes so many flavors at once, and by default 112 KiB.
-_BATCH = 100
+# The API takes at most 100 flavors at once, and by default 112 KiB.
+_BATCH_FLAVORS = 100
 _BATCH_BYTES = 100_000
 
 
 def is_offered(session: adapter.Adapter) -> bool:
     """Say whether a compute proxy has the calls of this module."""
-    return resources.is_offered(session, VERSION)
+    return base.is_offered(session, VERSION)
 
 
 def sizes_of(flavor: Any) -> dict[str, int]:
     """Return what a check needs of a flavor, besides its extra specs."""
     names = ('vcpus', 'ram', 'disk', 'ephemeral', 'swap')
-    return {x: int(getattr(flavor, x) or 0) for x in names}
+    return {name: int(getattr(flavor, name) or 0) for name in names}
 
 
-class ExtraSpec(resource.Resource):
+class ExtraSpec(base.Resource):
     """The definition of an extra spec."""
+
+    VERSION = VERSION
 
     base_path = '/extra-specs'
     resource_key = 'extra_spec'
     resources_key = 'extra_specs'
     allow_list = True
 
-    #: The key, in which ``{x}`` stands for a parameter.
+    #: The key, in which a name in braces stands for a parameter.
     name = resource.Body('name', alternate_id=True)
     description = resource.Body('description')
     #: Each has a ``name``, a ``pattern`` and a ``description``.
@@ -61,26 +61,18 @@ class ExtraSpec(resource.Resource):
     source = resource.Body('source')
 
     @classmethod
-    def list(
-        cls, session: adapter.Adapter, *args: Any, **params: Any
-    ) -> Generator[Self, None, None]:
-        """Yield every definition."""
-        headers = {**_HEADERS, **(params.pop('headers', None) or {})}
-        return super().list(session, *args, headers=headers, **params)
-
-    @classmethod
     def of(cls, session: adapter.Adapter, key: str) -> Self:
         """Return the definition that has this name, or covers this key."""
-        response = session.get(
-            f'{cls.base_path}/{parse.quote(key, safe=":")}',
-            headers=dict(_HEADERS),
+        response = cls._get_session(session).get(
+            f'{cls.base_path}/{parse.quote(key, safe=":")}'
         )
-        exceptions.raise_from_response(response)
         return cls.existing(**response.json()[cls.resource_key])
 
 
 @dataclasses.dataclass(frozen=True)
 class Finding:
+    """A problem with one of a flavor's extra specs, and how to fix it."""
+
     #: For a combination, its keys, separated by commas.
     key: str
     #: ``error``, which refuses a write, ``warning`` or ``advice``.
@@ -104,17 +96,23 @@ def check_flavors(
     :param validation: A mode, or :data:`DEFAULT`.
     """
     for batch in _batches(flavors):
-        response = session.post(
+        response = base.send(
+            session,
             '/flavor-checks',
+            'POST',
+            version=VERSION,
             params={'validation': validation},
             json={'flavors': batch},
-            headers=dict(_HEADERS),
         )
-        exceptions.raise_from_response(response)
         for result in response.json()['flavors']:
             yield [
-                Finding(x['key'], x['severity'], x['problem'], x['fix'])
-                for x in result['findings']
+                Finding(
+                    found['key'],
+                    found['severity'],
+                    found['problem'],
+                    found['fix'],
+                )
+                for found in result['findings']
             ]
 
 
@@ -125,7 +123,9 @@ def _batches(
     total = 0
     for flavor in flavors:
         size = len(json.dumps(flavor))
-        if batch and (len(batch) == _BATCH or total + size > _BATCH_BYTES):
+        if batch and (
+            len(batch) == _BATCH_FLAVORS or total + size > _BATCH_BYTES
+        ):
             yield batch
             batch, total = [], 0
         batch.append(flavor)

@@ -1,50 +1,15 @@
-"""openstacksdk resources, for the commands and for any program."""
+"""openstacksdk resources for Nova, for the commands and for any program."""
 
 import builtins
-from collections.abc import Generator, Mapping
+from collections.abc import Mapping
 from typing import Any, Self
 from urllib import parse
 
 from keystoneauth1 import adapter
-from keystoneauth1 import discover
-from openstack import exceptions
 from openstack import resource
 from openstack import utils
 
-HEADER = 'X-Outfitter-API-Version'
-
-
-class Versions(resource.Resource):
-    """The range of Outfitter API versions that a service offers."""
-
-    base_path = '/outfitter'
-    resource_key = 'outfitter'
-    allow_fetch = True
-    requires_id = False
-
-    #: The oldest version, such as ``1.0``.
-    min_version = resource.Body('min_version')
-    #: The newest version.
-    max_version = resource.Body('max_version')
-
-    @classmethod
-    def discover(cls, session: adapter.Adapter) -> Self | None:
-        """Ask a compute or bare metal proxy; None if it lacks the plugin."""
-        try:
-            return cls().fetch(session, requires_id=False)
-        except exceptions.NotFoundException:
-            return None
-
-    def offers(self, version: str) -> bool:
-        """Say whether a version, such as ``1.2``, is within the range."""
-        least, most = self.min_version, self.max_version
-        return bool(discover.version_between(least, most, version))
-
-
-def is_offered(session: adapter.Adapter, version: str) -> bool:
-    """Say whether a service has the plugin, and this version of its API."""
-    found = Versions.discover(session)
-    return found is not None and found.offers(version)
+from osc_plugin import base
 
 
 def set_extra_specs(
@@ -55,21 +20,24 @@ def set_extra_specs(
 ) -> None:
     """Store all of the extra specs or, if one is refused, none.
 
-    Stock Nova ignores ``validation``: call :meth:`Versions.discover` first.
+    Without Outfitter, Nova ignores ``validation``. Call
+    :func:`osc_plugin.extra_specs.is_offered` first.
 
     :param validation: A mode, or None for the cloud's default.
     :raises openstack.exceptions.BadRequestException: on a refusal.
     """
-    exceptions.raise_from_response(
-        session.post(
-            utils.urljoin('flavors', flavor_id, 'os-extra_specs'),
-            params={'validation': validation},
-            json={'extra_specs': dict(specs)},
-        )
+    base.send(
+        session,
+        utils.urljoin('flavors', flavor_id, 'os-extra_specs'),
+        'POST',
+        # A version with no mode would make Nova strict, whatever its default.
+        version=None if validation is None else '1.0',
+        params={'validation': validation},
+        json={'extra_specs': dict(specs)},
     )
 
 
-class ServerDevice(resource.Resource):
+class ServerDevice(base.Resource):
     """A NIC or a disk of a server. Needs Outfitter API 1.1."""
 
     VERSION = '1.1'
@@ -99,35 +67,27 @@ class ServerDevice(resource.Resource):
     #: The disk's place on that controller.
     unit = resource.Body('unit')
 
-    @classmethod
-    def list(
-        cls, session: adapter.Adapter, *args: Any, **params: Any
-    ) -> Generator[Self, None, None]:
-        """Yield the devices of the server ``server_id``."""
-        headers = {HEADER: cls.VERSION, **(params.pop('headers', None) or {})}
-        return super().list(session, *args, headers=headers, **params)
-
     def set_tag(self, session: adapter.Adapter, tag: str | None) -> Self:
         """Set or change the tag, or with None remove it.
 
         :raises openstack.exceptions.BadRequestException: on a duplicate.
         """
-        response = session.put(
-            self._prepare_request().url,
-            json={'device': {'tag': tag}},
-            headers={HEADER: self.VERSION},
+        response = self._get_session(session).put(
+            self._prepare_request().url, json={'device': {'tag': tag}}
         )
         self._translate_response(response)
         return self
 
 
-class OtuDevice(resource.Resource):
+class OtuDevice(base.Resource):
     """A one-time-use device. Needs Outfitter API 1.2, and an admin.
 
     Name one by ``host``, and by its ID or its PCI address as ``id``.
     """
 
     VERSION = '1.2'
+    #: The version that added ``is_new`` and the actions on new devices.
+    NEW_VERSION = '1.5'
 
     base_path = '/otu-devices'
     resource_key = 'otu_device'
@@ -135,27 +95,31 @@ class OtuDevice(resource.Resource):
 
     #: The compute service's host name.
     host = resource.Body('host')
-    #: Its PCI address, or its last one.
+    #: Its PCI address, or the last one that it had.
     address = resource.Body('address')
-    #: False if the host no longer has it, or no longer gives it out.
+    #: False if the host no longer has it, or no longer offers it to servers.
     is_present = resource.Body('present', type=bool)
     vendor_id = resource.Body('vendor_id')
     product_id = resource.Body('product_id')
     #: Its serial, if one has ever been read.
     serial = resource.Body('serial')
     resource_class = resource.Body('resource_class')
-    #: Its provider in Placement, if it has one.
+    #: Its resource provider in Placement, if it has one.
     provider_id = resource.Body('provider_id')
     #: ``available``, ``in-use``, ``dirty``, ``cleaning`` or ``quarantined``.
     state = resource.Body('state')
     #: When it entered that state.
     since = resource.Body('since')
-    #: Why it did.
+    #: Why it entered that state, as a sentence for people.
     reason = resource.Body('reason')
+    #: That reason's stable code. Only Outfitter API 1.5 has it.
+    reason_code = resource.Body('reason_code')
     #: The server that has it, or that last had it.
     instance_id = resource.Body('instance_id')
     #: That server's project.
     project_id = resource.Body('project_id')
+    #: Whether it is quarantined as new. None before Outfitter API 1.5.
+    is_new = resource.Body('new', type=bool)
     #: Its latest events, after :meth:`fetch`.
     history = resource.Body('history', type=list)
 
@@ -165,22 +129,70 @@ class OtuDevice(resource.Resource):
         session: adapter.Adapter,
         host: str | None = None,
         state: str | None = None,
+        new: bool = False,
     ) -> tuple[builtins.list[Self], dict[str, str]]:
-        """Return the devices, and the status of each host that gave none.
+        """Return the devices, and the status of each host that did not reply.
 
         A status is ``unreachable`` or ``unsupported``.
+
+        :param new: Only the devices that are quarantined as new.
         """
-        response = session.get(
+        body = base.send(
+            session,
             cls.base_path,
+            'GET',
+            version=cls.NEW_VERSION if new else cls.VERSION,
             params={'host': host, 'state': state},
-            headers={HEADER: cls.VERSION},
+        ).json()
+        devices = cls._devices_in(body)
+        if new:
+            devices = [
+                device
+                for device in devices
+                if device.is_new and device.is_present
+            ]
+        return devices, {
+            silent['host']: silent['status'] for silent in body['silent_hosts']
+        }
+
+    @classmethod
+    def clean_new(
+        cls, session: adapter.Adapter, host: str
+    ) -> builtins.list[Self]:
+        """Ask for all of a host's new devices to be erased, and return them.
+
+        One that is still ``quarantined`` was refused: :meth:`clean` says why.
+        """
+        return cls._act_on_new(session, host, 'clean-new')
+
+    @classmethod
+    def release_new(
+        cls, session: adapter.Adapter, host: str, reason: str
+    ) -> builtins.list[Self]:
+        """Make all of a host's new devices available, and return them.
+
+        One that a server may have used stays ``quarantined``.
+        """
+        return cls._act_on_new(
+            session, host, 'release-new', json={'reason': reason}
         )
-        exceptions.raise_from_response(response)
-        body = response.json()
-        return (
-            [cls.existing(**x) for x in body[cls.resources_key]],
-            {x['host']: x['status'] for x in body['silent_hosts']},
+
+    @classmethod
+    def _act_on_new(
+        cls, session: adapter.Adapter, host: str, action: str, **body: Any
+    ) -> builtins.list[Self]:
+        response = base.send(
+            session,
+            utils.urljoin(cls.base_path, parse.quote(host, safe=':'), action),
+            'POST',
+            version=cls.NEW_VERSION,
+            **body,
         )
+        return cls._devices_in(response.json())
+
+    @classmethod
+    def _devices_in(cls, body: Mapping[str, Any]) -> builtins.list[Self]:
+        return [cls.existing(**fields) for fields in body[cls.resources_key]]
 
     def fetch(
         self, session: adapter.Adapter, *args: Any, **params: Any
@@ -196,7 +208,7 @@ class OtuDevice(resource.Resource):
         return self._send(session, 'POST', 'clean')
 
     def release(self, session: adapter.Adapter, reason: str) -> Self:
-        """Make the device available as it is.
+        """Make the device available without cleaning it.
 
         :raises openstack.exceptions.ConflictException: if it is in use.
         """
@@ -205,12 +217,9 @@ class OtuDevice(resource.Resource):
     def _send(
         self, session: adapter.Adapter, method: str, *action: str, **body: Any
     ) -> Self:
-        names = (parse.quote(x, safe=':') for x in (self.host, self.id))
-        response = session.request(
-            utils.urljoin(self.base_path, *names, *action),
-            method,
-            headers={HEADER: self.VERSION},
-            **body,
+        names = (parse.quote(name, safe=':') for name in (self.host, self.id))
+        response = self._get_session(session).request(
+            utils.urljoin(self.base_path, *names, *action), method, **body
         )
         self._translate_response(response)
         return self

@@ -8,15 +8,15 @@ import uuid
 
 import openstack
 
-from osc_plugin import resources
+from osc_plugin import base
 from tests import helpers
 
 # The CLI, for which every run is long enough to report its progress.
-IMPATIENT = """
+REPORT_PROGRESS_AT_ONCE = """
 import sys
 from openstackclient import shell
-from osc_plugin import common
-common._QUIET = -1
+from osc_plugin.v1 import common
+common._PROGRESS_INTERVAL = -1
 sys.exit(shell.main(sys.argv[1:]))
 """
 
@@ -32,7 +32,7 @@ class FlavorCreateTest(unittest.TestCase):
         self.addCleanup(self.cloud.delete_flavor, self.name)
 
     def create(self, *specs, options=()):
-        words = [f'--property={x}' for x in specs]
+        words = [f'--property={spec}' for spec in specs]
         return flavor('create', self.name, '-f', 'json', *words, *options)
 
     def test_refusal_names_every_problem_and_leaves_no_flavor(self):
@@ -64,9 +64,9 @@ class FlavorCreateTest(unittest.TestCase):
                 'hw:cpu_polcy': 'error',
             },
             {
-                x['Key']: x['Severity']
-                for x in csv.DictReader(audit.stdout.splitlines())
-                if x['Flavor'] == f"'{self.name}"
+                row['Key']: row['Severity']
+                for row in csv.DictReader(audit.stdout.splitlines())
+                if row['Flavor'] == f"'{self.name}"
             },
         )
 
@@ -87,15 +87,32 @@ class FlavorCreateTest(unittest.TestCase):
         self.assertIn('Warning: hw:cpu_polcy', result.stderr)
 
     def test_progress_of_an_audit_stays_out_of_its_result(self):
-        flavors = [{'name': x, 'ram': 64, 'vcpus': 1} for x in 'ab']
+        flavors = [{'name': name, 'ram': 64, 'vcpus': 1} for name in 'ab']
         result = helpers.attempt(
-            *(sys.executable, '-c', IMPATIENT),
+            *(sys.executable, '-c', REPORT_PROGRESS_AT_ONCE),
             *('flavor', 'validate', '--file=-', '-f', 'json'),
             input=json.dumps(flavors),
         )
         self.assertEqual(0, result.returncode, result.stderr)
         self.assertIn('1 of 2 flavors done\n', result.stderr)
         self.assertEqual([], json.loads(result.stdout))
+
+    def test_bad_value_that_a_files_flavors_share_is_found_in_each(self):
+        shared = {
+            'properties': {'hw:mem_page_size': '1G'},
+            'sizes': {name: {'ram': 1024, 'vcpus': 1} for name in 'ab'},
+        }
+        result = flavor(
+            'validate', '--file=-', '-f', 'json', input=json.dumps(shared)
+        )
+        self.assertEqual(1, result.returncode, result.stderr)
+        self.assertEqual(
+            [(name, 'hw:mem_page_size', 'error') for name in 'ab'],
+            [
+                (row['Flavor'], row['Key'], row['Severity'])
+                for row in json.loads(result.stdout)
+            ],
+        )
 
     def test_file_with_no_flavor_is_an_error(self):
         result = flavor('validate', '--file=-', input='users: [a, b]')
@@ -153,6 +170,6 @@ class FlavorSetTest(unittest.TestCase):
 
     def test_programs_can_tell_which_services_run_the_plugin(self):
         for proxy in (self.cloud.compute, self.cloud.baremetal):
-            found = resources.Versions.discover(proxy)
+            found = base.Versions.discover(proxy)
             self.assertEqual('1.0', found.min_version)
-        self.assertIsNone(resources.Versions.discover(self.cloud.placement))
+        self.assertIsNone(base.Versions.discover(self.cloud.placement))

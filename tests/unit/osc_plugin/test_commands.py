@@ -2,13 +2,15 @@ from importlib import metadata
 import sys
 import unittest
 
+from osc_plugin import upstream
 from tests import helpers
 
 PROGRAM = """
 import sys
 from openstackclient import shell
 shell.main(['module', 'list'])
-print(*sorted(x for x in sys.modules if x.startswith('osc_plugin.')))
+ours = ('osc_plugin.', 'outfitter', 'guest_udev')
+print(*sorted(name for name in sys.modules if name.startswith(ours)))
 """
 
 
@@ -25,3 +27,6 @@ class CommandsTest(unittest.TestCase):
         for point in points:
             parser = point.load()(None, None).get_parser(point.name)
             self.assertTrue(parser.description, point.name)
+
+    def test_openstacksdk_has_the_private_names_that_the_client_uses(self):
+        self.assertEqual([], upstream.SDK.problems())

@@ -6,10 +6,11 @@ import logging
 from typing import Any
 
 from cliff import columns as cliff_columns
+from osc_lib import exceptions
 from osc_lib.command import command
 
-from osc_plugin import common
 from osc_plugin import resources
+from osc_plugin.v1 import common
 
 LOG = logging.getLogger(__name__)
 
@@ -29,7 +30,8 @@ _LONG_COLUMNS = {
     'Project': 'project_id',
     'Reason': 'reason',
 }
-_SHOWN = (
+_DEVICE_HELP = 'Its PCI address or its ID'
+_SHOWN_FIELDS = (
     *('id', 'host', 'address', 'present', 'vendor_id', 'product_id', 'serial'),
     *('resource_class', 'provider_id', 'state', 'since', 'reason'),
     *('instance_id', 'project_id'),
@@ -38,7 +40,9 @@ _SHOWN = (
 
 class _History(cliff_columns.FormattableColumn[list[dict[str, Any]]]):
     def human_readable(self) -> str:
-        return '\n'.join(common.printable(_line(x)) for x in self._value)
+        return '\n'.join(
+            common.printable(_line(event)) for event in self._value
+        )
 
 
 def _line(event: dict[str, Any]) -> str:
@@ -58,20 +62,61 @@ class _DeviceCommand(command.Command):
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
         parser.add_argument('host', metavar='<host>', help='The compute host')
-        parser.add_argument(
-            'device', metavar='<device>', help='Its PCI address or its ID'
-        )
+        self._add_device_argument(parser)
         return parser
 
-    def _ask(
+    def _add_device_argument(self, parser: Any) -> None:
+        parser.add_argument('device', metavar='<device>', help=_DEVICE_HELP)
+
+    def _call_device(
         self, parsed_args: argparse.Namespace, action: str, *args: str
     ) -> Any:
         compute = common.compute(self.app)
         device = resources.OtuDevice(
             host=parsed_args.host, id=parsed_args.device
         )
-        with common.explained(compute, resources.OtuDevice.VERSION):
+        with common.api_errors(compute, resources.OtuDevice.VERSION):
             return getattr(device, action)(compute, *args)
+
+
+class _ActionCommand(_DeviceCommand):
+    """Acts on one device, or on all of a host's new ones."""
+
+    def _add_device_argument(self, parser: Any) -> None:
+        parser.add_argument(
+            'device', metavar='<device>', nargs='?', help=_DEVICE_HELP
+        )
+        parser.add_argument(
+            '--new',
+            action='store_true',
+            help=(
+                "In place of <device>, all of the host's devices that are "
+                'quarantined as new. "otu device list --new" shows them'
+            ),
+        )
+
+    def _act(
+        self, parsed_args: argparse.Namespace, action: str, *args: str
+    ) -> None:
+        if parsed_args.new == (parsed_args.device is not None):
+            raise exceptions.CommandError('Give either a device or --new.')
+        if not parsed_args.new:
+            self._call_device(parsed_args, action, *args)
+            return
+        compute = common.compute(self.app)
+        act_on_new = getattr(resources.OtuDevice, f'{action}_new')
+        with common.api_errors(compute, resources.OtuDevice.NEW_VERSION):
+            devices = act_on_new(compute, parsed_args.host, *args)
+        if not devices:
+            LOG.warning('Host %s has no new device.', parsed_args.host)
+        for device in devices:
+            print(device.address, device.state, file=self.app.stdout)
+        if refused := [device.address for device in devices if device.is_new]:
+            raise exceptions.CommandError(
+                f'Still quarantined: {", ".join(refused)}. Such a device may '
+                f'have been used, or is allocated. See "otu device show", and '
+                f'name it in place of --new.'
+            )
 
 
 class ListOtuDevice(common.Lister):
@@ -86,6 +131,11 @@ class ListOtuDevice(common.Lister):
             '--state', choices=_STATES, help='Only those in this state'
         )
         parser.add_argument(
+            '--new',
+            action='store_true',
+            help='Only those that are quarantined as new',
+        )
+        parser.add_argument(
             '--long', action='store_true', help='List more fields'
         )
         return parser
@@ -94,29 +144,42 @@ class ListOtuDevice(common.Lister):
         self, parsed_args: argparse.Namespace
     ) -> tuple[Sequence[str], Iterable[Sequence[Any]]]:
         compute = common.compute(self.app)
-        with common.explained(compute, resources.OtuDevice.VERSION):
-            devices, silent = resources.OtuDevice.survey(
-                compute, host=parsed_args.host, state=parsed_args.state
+        version = (
+            resources.OtuDevice.NEW_VERSION
+            if parsed_args.new
+            else resources.OtuDevice.VERSION
+        )
+        with common.api_errors(compute, version):
+            devices, silent_hosts = resources.OtuDevice.survey(
+                compute, parsed_args.host, parsed_args.state, parsed_args.new
             )
-        if stock := [x for x, y in silent.items() if y == 'unsupported']:
+        unsupported = [
+            host
+            for host, status in silent_hosts.items()
+            if status == 'unsupported'
+        ]
+        if unsupported:
             LOG.warning(
                 'Not listed, because they do not run outfitter-nova-compute: '
                 '%s',
-                ', '.join(stock),
+                ', '.join(unsupported),
             )
-        if absent := [x for x in devices if not x.is_present]:
+        if absent := [device for device in devices if not device.is_present]:
             LOG.warning(
                 'No longer on their hosts: %s',
-                ', '.join(f'{x.host} {x.address}' for x in absent),
+                ', '.join(
+                    f'{device.host} {device.address}' for device in absent
+                ),
             )
         devices += [
             resources.OtuDevice(host=host, state=status)
-            for host, status in silent.items()
-            if host not in stock
+            for host, status in silent_hosts.items()
+            if host not in unsupported
         ]
         columns = _COLUMNS | (_LONG_COLUMNS if parsed_args.long else {})
         return list(columns), [
-            [getattr(x, name) for name in columns.values()] for x in devices
+            [getattr(device, name) for name in columns.values()]
+            for device in devices
         ]
 
 
@@ -126,22 +189,22 @@ class ShowOtuDevice(_DeviceCommand, command.ShowOne):
     def take_action(
         self, parsed_args: argparse.Namespace
     ) -> tuple[Sequence[str], Iterable[Any]]:
-        device = self._ask(parsed_args, 'fetch')
+        device = self._call_device(parsed_args, 'fetch')
         values = device.to_dict(original_names=True)
-        return [*_SHOWN, 'history'], [
-            *(_cell(values[x]) for x in _SHOWN),
+        return [*_SHOWN_FIELDS, 'history'], [
+            *(_cell(values[field]) for field in _SHOWN_FIELDS),
             _History(device.history),
         ]
 
 
-class CleanOtuDevice(_DeviceCommand):
+class CleanOtuDevice(_ActionCommand):
     """Have a one-time-use device erased, even one that was never used"""
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
-        self._ask(parsed_args, 'clean')
+        self._act(parsed_args, 'clean')
 
 
-class ReleaseOtuDevice(_DeviceCommand):
+class ReleaseOtuDevice(_ActionCommand):
     """Make a one-time-use device available without cleaning it"""
 
     def get_parser(self, prog_name: str) -> Any:
@@ -155,4 +218,4 @@ class ReleaseOtuDevice(_DeviceCommand):
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
-        self._ask(parsed_args, 'release', parsed_args.reason)
+        self._act(parsed_args, 'release', parsed_args.reason)

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 import sys
 from typing import Any
 
+from openstack import utils
 from osc_lib import exceptions
 
-from osc_plugin import common
-from osc_plugin import documents
 from osc_plugin import extra_specs
-from osc_plugin import flavor_file
-from osc_plugin.flavor_file import Flavor
+from osc_plugin.v1 import common
+from outfitter import yaml_files
+from outfitter.flavor_files import flavor_file
+from outfitter.flavor_files.flavor_file import Flavor
 
 _COLUMNS = ('Flavor', 'Key', 'Severity', 'Problem', 'Fix')
 # The API's limits on one flavor.
@@ -64,23 +65,31 @@ class ValidateFlavor(common.Lister):
             raise exceptions.CommandError(
                 'Name flavors or give --all, not both.'
             )
-        flavors = [x for name in args.file for x in _read(name)]
+        flavors = [flavor for name in args.file for flavor in _read(name)]
         compute = common.compute(self.app)
         flavors += _fetch(compute, args)
-        with common.explained(compute, extra_specs.VERSION):
+        with common.api_errors(compute, extra_specs.VERSION):
             results = extra_specs.check_flavors(
                 compute, map(_body, flavors), args.validation
             )
             rows = [
-                (flavor.name, x.key, x.severity, x.problem, x.fix)
+                (
+                    flavor.name,
+                    finding.key,
+                    finding.severity,
+                    finding.problem,
+                    finding.fix,
+                )
                 for flavor, findings in zip(
-                    common.counting(self.app, flavors, 'flavors'),
+                    common.with_progress(self.app, flavors, 'flavors'),
                     results,
                     strict=True,
                 )
-                for x in findings
+                for finding in findings
             ]
-        self._has_errors = any(x[2] == 'error' for x in rows)
+        self._has_errors = any(
+            severity == 'error' for _, _, severity, *_ in rows
+        )
         return _COLUMNS, rows
 
 
@@ -91,19 +100,25 @@ def _read(name: str) -> list[Flavor]:
         with open(name, 'rb') as file:
             return flavor_file.read(file)
     except OSError as exc:
-        raise exceptions.CommandError(f'{name}: {exc.strerror}.') from exc
-    except documents.BadFile as exc:
+        raise exceptions.CommandError(
+            common.printable(f'{name}: {exc.strerror}.')
+        ) from exc
+    except yaml_files.BadFile as exc:
         raise exceptions.CommandError(
             common.printable(f'{name}: {exc}')
         ) from exc
 
 
 def _fetch(compute: Any, args: argparse.Namespace) -> Iterator[Flavor]:
-    found = [common.find_flavor(compute, x) for x in args.flavors]
-    for flavor in compute.flavors(is_public=None) if args.all else found:
-        # Before 2.61 a flavor does not come with its extra specs.
-        if 'extra_specs' not in flavor._body.attributes:
-            compute.fetch_flavor_extra_specs(flavor)
+    if args.all:
+        # From 2.61, each flavor in the list comes with its extra specs.
+        has_specs = utils.supports_microversion(compute, '2.61')
+        flavors = compute.flavors(
+            is_public=None, get_extra_specs=not has_specs
+        )
+    else:
+        flavors = [common.find_flavor(compute, name) for name in args.flavors]
+    for flavor in flavors:
         sizes = extra_specs.sizes_of(flavor)
         yield Flavor(flavor.name, flavor.extra_specs, sizes)
 
@@ -115,7 +130,7 @@ def _body(flavor: Flavor) -> dict[str, Any]:
                 f'Flavor {flavor.name} has over {_MAX_SPECS} extra specs.'
             )
         )
-    # One character too many is enough to be told of it.
+    # The API needs only one character over its limit to report the length.
     cut = slice(_MAX_LENGTH + 1)
-    specs = {x[cut]: y[cut] for x, y in flavor.extra_specs.items()}
+    specs = {key[cut]: value[cut] for key, value in flavor.extra_specs.items()}
     return {**flavor.sizes, 'extra_specs': specs}

@@ -1,4 +1,4 @@
-"""What the commands share: their client, their cells and their errors."""
+"""What the commands share: their clients, table cells and errors."""
 
 import argparse
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,12 +13,13 @@ from openstack import exceptions as sdk_exceptions
 from osc_lib import exceptions
 from osc_lib.command import command
 
-from osc_plugin import resources
+from osc_plugin import base
+from outfitter import errors
 
 _Item = TypeVar('_Item')
 
 # The seconds between two reports of progress.
-_QUIET = 2
+_PROGRESS_INTERVAL = 2
 _FORMULA = re.compile(r'\s*[=+@-]')
 
 
@@ -36,25 +37,31 @@ def find_flavor(compute: Any, name_or_id: str) -> Any:
             name_or_id, get_extra_specs=True, ignore_missing=False
         )
     except sdk_exceptions.NotFoundException as exc:
-        raise exceptions.CommandError(exc.message) from exc
+        raise exceptions.CommandError(printable(exc.message)) from exc
 
 
-def counting(app: Any, items: Sequence[_Item], noun: str) -> Iterator[_Item]:
+def with_progress(
+    app: Any, items: Sequence[_Item], noun: str
+) -> Iterator[_Item]:
     """Yield items, and report progress if they take long."""
     last = time.monotonic()
     for done, item in enumerate(items):
-        if time.monotonic() - last > _QUIET:
+        if time.monotonic() - last > _PROGRESS_INTERVAL:
             last = time.monotonic()
             app.stderr.write(f'{done} of {len(items)} {noun} done\n')
         yield item
 
 
 def printable(text: str) -> str:
-    return ''.join(x if x.isprintable() else ascii(x)[1:-1] for x in text)
+    """Escape the characters that a terminal would act on, or cannot show."""
+    return ''.join(
+        character if character.isprintable() else ascii(character)[1:-1]
+        for character in text
+    )
 
 
 class Cell(columns.FormattableColumn[str | None]):
-    """Text that cannot break a table or command a terminal."""
+    """Text that is shown with its control characters escaped."""
 
     def human_readable(self) -> str:
         return printable(self._value or '')
@@ -77,16 +84,16 @@ class Lister(command.Lister):
                 return value
             if parsed_args.formatter == 'csv':
                 value = value or ''
-                # A spreadsheet takes such a cell for a formula.
+                # A spreadsheet would run such a cell as a formula.
                 value = f"'{value}" if _FORMULA.match(value) else value
             return Cell(value)
 
-        rows = [list(map(cell, x)) for x in data]
+        rows = [list(map(cell, row)) for row in data]
         return super().produce_output(parsed_args, column_names, rows)
 
 
 class Hook(hooks.CommandHook):
-    """An addition to a stock command, which by default adds nothing."""
+    """An addition to an upstream command, which by default adds nothing."""
 
     def get_parser(
         self, parser: argparse.ArgumentParser
@@ -103,22 +110,39 @@ class Hook(hooks.CommandHook):
         return return_code
 
 
-def require(proxy: Any, version: str) -> None:
-    if not resources.is_offered(proxy, version):
+def require_version(proxy: Any, version: str) -> None:
+    """Raise CommandError unless the service has this Outfitter API version."""
+    if not base.is_offered(proxy, version):
         raise exceptions.CommandError(
             f"This needs Outfitter API {version}, which this cloud's "
             f'{proxy.service_type} API does not offer.'
         )
 
 
+def check_plugin(
+    proxy: Any, version: str, error: sdk_exceptions.HttpException
+) -> None:
+    """Raise CommandError if a request failed for lack of this API version."""
+    # Any other code is from a plugin that has accepted the version.
+    code = getattr(error, 'error_code', None)
+    may_lack_version = code in (None, errors.Code.VERSION_UNSUPPORTED)
+    if error.status_code in (404, 406) and may_lack_version:
+        require_version(proxy, version)
+
+
+def message_of(error: sdk_exceptions.HttpException) -> str:
+    """Return one line for a failed request. It may quote a user's text."""
+    is_refusal = error.status_code in (400, 403, 404, 409)
+    return printable(
+        error.details if is_refusal and error.details else str(error)
+    )
+
+
 @contextlib.contextmanager
-def explained(proxy: Any, version: str) -> Iterator[None]:
+def api_errors(proxy: Any, version: str) -> Iterator[None]:
     """Turn a refusal, or a cloud without this API version, into one line."""
     try:
         yield
     except sdk_exceptions.HttpException as exc:
-        if exc.status_code in (404, 406):
-            require(proxy, version)
-        if exc.status_code in (400, 403, 404, 409) and exc.details:
-            raise exceptions.CommandError(exc.details) from exc
-        raise
+        check_plugin(proxy, version, exc)
+        raise exceptions.CommandError(message_of(exc)) from exc

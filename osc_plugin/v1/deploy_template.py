@@ -11,17 +11,19 @@ from openstack import exceptions as sdk_exceptions
 from osc_lib import exceptions
 
 from osc_plugin import baremetal
-from osc_plugin import common
+from osc_plugin.v1 import common
 
 _WORKERS = 8
 _FAILED = 'failed'
-_FIELDS = ['uuid', 'name', 'traits', 'instance_info']
+_NODE_FIELDS = ['uuid', 'name', 'traits', 'instance_info']
 
 # What was done to a node, and why.
 Outcome = tuple[str, str]
 
 
 class _ByResourceClass(common.Lister):
+    """Changes a template's trait on every node of a resource class."""
+
     _has_failures = False
 
     def get_parser(self, prog_name: str) -> Any:
@@ -48,11 +50,11 @@ class _ByResourceClass(common.Lister):
     ) -> tuple[Sequence[str], Iterable[Sequence[Any]]]:
         args = parsed_args
         ironic = common.baremetal(self.app)
-        with common.explained(ironic, baremetal.VERSION):
+        with common.api_errors(ironic, baremetal.VERSION):
             template = self._find(ironic, args.template)
             nodes = args.resource_class and list(
                 ironic.nodes(
-                    resource_class=args.resource_class, fields=_FIELDS
+                    resource_class=args.resource_class, fields=_NODE_FIELDS
                 )
             )
         if not nodes:
@@ -61,9 +63,9 @@ class _ByResourceClass(common.Lister):
                 f'"openstack baremetal node list --long" shows theirs.'
             )
 
-        def attend(node: Any) -> Outcome:
+        def change_node(node: Any) -> Outcome:
             try:
-                return self._attend(ironic, template, node, args.dry_run)
+                return self._change_node(ironic, template, node, args.dry_run)
             except sdk_exceptions.HttpException as exc:
                 return _FAILED, exc.details or str(exc)
             except (
@@ -77,21 +79,21 @@ class _ByResourceClass(common.Lister):
             rows = [
                 (node.name or node.id, *outcome)
                 for node, outcome in zip(
-                    common.counting(self.app, nodes, 'nodes'),
-                    pool.map(attend, nodes),
+                    common.with_progress(self.app, nodes, 'nodes'),
+                    pool.map(change_node, nodes),
                     strict=True,
                 )
             ]
         finally:
             pool.shutdown(cancel_futures=True)
-        self._has_failures = any(x[1] == _FAILED for x in rows)
+        self._has_failures = any(result == _FAILED for _, result, _ in rows)
         return ('Node', 'Result', 'Reason'), rows
 
     def _find(self, ironic: Any, name_or_id: str) -> baremetal.DeployTemplate:
         return baremetal.DeployTemplate.of(ironic, name_or_id)
 
     @abc.abstractmethod
-    def _attend(
+    def _change_node(
         self,
         ironic: Any,
         template: baremetal.DeployTemplate,
@@ -103,7 +105,7 @@ class _ByResourceClass(common.Lister):
 class EnableDeployTemplate(_ByResourceClass):
     """Give a template's trait to each node of a class that can run it"""
 
-    def _attend(
+    def _change_node(
         self,
         ironic: Any,
         template: baremetal.DeployTemplate,
@@ -111,21 +113,25 @@ class EnableDeployTemplate(_ByResourceClass):
         dry_run: bool,
     ) -> Outcome:
         plan = baremetal.DeployPlan.trial(ironic, node.id, template.id)
-        has_it = template.name in node.traits
+        is_enabled = template.name in node.traits
         if plan.problems:
-            already = ['The node has the trait already.'] * has_it
-            return 'unsupported', ' '.join([*plan.problems, *already])
-        waiting = sorted(
-            {
-                f'{x["interface"]}.{x["step"]}'
-                for x in plan.steps
-                if not x['verified']
-            }
+            reason = ' '.join(plan.problems)
+            if is_enabled:
+                reason += ' The node has the trait already.'
+            return 'unsupported', reason
+        unverified = ', '.join(
+            sorted(
+                {
+                    f'{step["interface"]}.{step["step"]}'
+                    for step in plan.steps
+                    if not step['verified']
+                }
+            )
         )
-        note = f'Only its agent can confirm {", ".join(waiting)}.' * bool(
-            waiting
+        note = (
+            f'Only its agent can confirm {unverified}.' if unverified else ''
         )
-        if has_it:
+        if is_enabled:
             return 'unchanged', note
         if dry_run:
             return 'would enable', note
@@ -134,42 +140,45 @@ class EnableDeployTemplate(_ByResourceClass):
 
 
 class DisableDeployTemplate(_ByResourceClass):
-    """Take a template's trait from each node of a class"""
+    """Remove a template's trait from each node of a class"""
 
     def _find(self, ironic: Any, name_or_id: str) -> baremetal.DeployTemplate:
         try:
             return super()._find(ironic, name_or_id)
-        except sdk_exceptions.NotFoundException:
-            common.require(ironic, baremetal.VERSION)
-            # The trait of a template that was deleted is still on its nodes.
+        except sdk_exceptions.NotFoundException as exc:
+            common.check_plugin(ironic, baremetal.VERSION, exc)
+            # It may be an alias, or the trait of a template that is gone.
             self.app.stderr.write(
-                'No template has that name. Taking it for a trait.\n'
+                'No template has that name. Treating it as a trait.\n'
             )
             return baremetal.DeployTemplate.existing(
                 name=name_or_id, aliases=[]
             )
 
-    def _attend(
+    def _change_node(
         self,
         ironic: Any,
         template: baremetal.DeployTemplate,
         node: Any,
         dry_run: bool,
     ) -> Outcome:
-        aliases = ', '.join(x for x in template.aliases if x in node.traits)
-        note = f'It keeps the aliases {aliases}.' * bool(aliases)
+        aliases = ', '.join(
+            alias for alias in template.aliases if alias in node.traits
+        )
+        note = f'It keeps the aliases {aliases}.' if aliases else ''
         if template.name not in node.traits:
             return 'unchanged', note
         requested = node.instance_info.get('traits') or ()
-        if any(x in requested for x in (template.name, *template.aliases)):
+        if any(
+            trait in requested for trait in (template.name, *template.aliases)
+        ):
+            return 'in use', 'Its instance needs it for a rebuild.'
+        if aliases and (
+            ambiguous := _ambiguous_without(ironic, template, node)
+        ):
             return (
                 'in use',
-                'Its instance needs it for a rebuild.',
-            )
-        if aliases and (unsettled := _settled_by(ironic, template, node)):
-            return (
-                'in use',
-                f'Without it, {", ".join(unsettled)} would lead to several '
+                f'Without it, {", ".join(ambiguous)} would lead to several '
                 f'templates. Remove that from the node first.',
             )
         if dry_run:
@@ -178,16 +187,22 @@ class DisableDeployTemplate(_ByResourceClass):
         return 'disabled', note
 
 
-def _settled_by(
+def _ambiguous_without(
     ironic: Any, template: baremetal.DeployTemplate, node: Any
 ) -> list[str]:
-    """Return the node's shared aliases that only this template settles."""
+    """Return the node's aliases that only the template's trait resolves."""
     others = [
-        x for x in baremetal.DeployTemplate.list(ironic) if x.id != template.id
+        other
+        for other in baremetal.DeployTemplate.list(ironic)
+        if other.id != template.id
     ]
-    found = []
+    ambiguous = []
     for alias in sorted({*template.aliases} & {*node.traits}):
-        rivals = {x.name for x in others if alias in (x.name, *x.aliases)}
-        if rivals and rivals.isdisjoint(node.traits):
-            found.append(alias)
-    return found
+        candidates = {
+            other.name
+            for other in others
+            if alias in (other.name, *other.aliases)
+        }
+        if candidates and candidates.isdisjoint(node.traits):
+            ambiguous.append(alias)
+    return ambiguous

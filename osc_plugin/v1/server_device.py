@@ -7,31 +7,32 @@ from typing import Any
 from osc_lib import exceptions
 from osc_lib.command import command
 
-from guest_udev import install
-from osc_plugin import common
 from osc_plugin import resources
+from osc_plugin.v1 import common
 
 
 def _devices(compute: Any, server: str) -> list[resources.ServerDevice]:
     server_id = compute.find_server(server, ignore_missing=False).id
-    with common.explained(compute, resources.ServerDevice.VERSION):
+    with common.api_errors(compute, resources.ServerDevice.VERSION):
         return list(resources.ServerDevice.list(compute, server_id=server_id))
 
 
 def _set_tag(compute: Any, args: argparse.Namespace, tag: str | None) -> None:
-    found = [
-        x
-        for x in _devices(compute, args.server)
-        if args.device in (x.id, x.name) or args.device.lower() == x.mac
+    matches = [
+        device
+        for device in _devices(compute, args.server)
+        if args.device in (device.id, device.name)
+        or args.device.lower() == device.mac
     ]
-    if len(found) != 1:
+    if len(matches) != 1:
         raise exceptions.CommandError(
-            f'{len(found) or "No"} devices of server {args.server} have the '
-            f'ID, path or MAC address {args.device!r}. "openstack server '
-            f'device list" shows their IDs.'
+            f'{len(matches) or "No"} devices of server '
+            f'{common.printable(args.server)} have the ID, path or MAC '
+            f'address {args.device!r}. "openstack server device list" shows '
+            f'their IDs.'
         )
-    with common.explained(compute, resources.ServerDevice.VERSION):
-        found[0].set_tag(compute, tag)
+    with common.api_errors(compute, resources.ServerDevice.VERSION):
+        matches[0].set_tag(compute, tag)
 
 
 def _add_server(parser: argparse.ArgumentParser) -> None:
@@ -70,9 +71,10 @@ class ListServerDevice(common.Lister):
             'Controller': 'controller',
             'Unit': 'unit',
         }
-        found = _devices(common.compute(self.app), parsed_args.server)
+        devices = _devices(common.compute(self.app), parsed_args.server)
         return list(columns), [
-            [getattr(x, name) for name in columns.values()] for x in found
+            [getattr(device, name) for name in columns.values()]
+            for device in devices
         ]
 
 
@@ -104,12 +106,3 @@ class UnsetServerDevice(command.Command):
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
         _set_tag(common.compute(self.app), parsed_args, None)
-
-
-class ShowDeviceCloudConfig(command.Command):
-    """Print user data that installs outfitter-udev in a guest"""
-
-    auth_required = False
-
-    def take_action(self, parsed_args: argparse.Namespace) -> None:
-        self.app.stdout.write(install.cloud_config())

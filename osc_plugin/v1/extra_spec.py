@@ -9,8 +9,8 @@ from cliff import columns
 from osc_lib.cli import format_columns
 from osc_lib.command import command
 
-from osc_plugin import common
 from osc_plugin import extra_specs
+from osc_plugin.v1 import common
 
 _WIDTH = 72
 
@@ -18,8 +18,8 @@ _WIDTH = 72
 class _Prose(columns.FormattableColumn[str]):
     def human_readable(self) -> str:
         return '\n'.join(
-            textwrap.fill(common.printable(x), _WIDTH)
-            for x in self._value.splitlines()
+            textwrap.fill(common.printable(line), _WIDTH)
+            for line in self._value.splitlines()
         )
 
 
@@ -32,7 +32,7 @@ class ListExtraSpec(common.Lister):
             '--prefix',
             metavar='<prefix>',
             default='',
-            help='Only the names that start so, such as hw: or quota:disk',
+            help='Only the names with this prefix, such as hw: or quota:disk',
         )
         parser.add_argument(
             '--long', action='store_true', help='List more fields'
@@ -43,21 +43,24 @@ class ListExtraSpec(common.Lister):
         self, parsed_args: argparse.Namespace
     ) -> tuple[Sequence[str], Iterable[Sequence[Any]]]:
         compute = common.compute(self.app)
-        with common.explained(compute, extra_specs.VERSION):
-            found = list(extra_specs.ExtraSpec.list(compute))
+        with common.api_errors(compute, extra_specs.VERSION):
+            specs = list(extra_specs.ExtraSpec.list(compute))
         headings = ['Name', 'Value', 'Status']
         if parsed_args.long:
             headings += ['Drivers', 'Source', 'Description']
         rows = [
             (
-                *(x.name, x.value['description'], x.status),
-                *(format_columns.ListColumn(x.drivers), x.source),
-                _Prose(x.description),
+                spec.name,
+                spec.value['description'],
+                spec.status,
+                format_columns.ListColumn(spec.drivers),
+                spec.source,
+                _Prose(spec.description),
             )[: len(headings)]
-            for x in found
+            for spec in specs
             if any(
                 name.startswith(parsed_args.prefix)
-                for name in (x.name, x.name.replace('{group}', ''))
+                for name in (spec.name, spec.name.replace('{group}', ''))
             )
         ]
         return headings, rows
@@ -77,11 +80,12 @@ class ShowExtraSpec(command.ShowOne):
         self, parsed_args: argparse.Namespace
     ) -> tuple[Sequence[str], Iterable[Any]]:
         compute = common.compute(self.app)
-        with common.explained(compute, extra_specs.VERSION):
+        with common.api_errors(compute, extra_specs.VERSION):
             spec = extra_specs.ExtraSpec.of(compute, parsed_args.key)
         parameters = (
-            f'{{{x["name"]}}}: {x["description"] or x["pattern"]}'
-            for x in spec.parameters
+            f'{{{parameter["name"]}}}: '
+            f'{parameter["description"] or parameter["pattern"]}'
+            for parameter in spec.parameters
         )
         shown = {
             'name': spec.name,

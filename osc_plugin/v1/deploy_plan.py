@@ -10,7 +10,7 @@ from cliff import columns
 from osc_lib import exceptions
 
 from osc_plugin import baremetal
-from osc_plugin import common
+from osc_plugin.v1 import common
 
 _TRAIT = re.compile(r'trait[\w-]*:(.+)')
 _UNVERIFIED = 'In-band: not yet verified, until the agent has booted.'
@@ -63,7 +63,7 @@ class ShowDeployPlan(common.Lister):
             )
         ironic = common.baremetal(self.app)
         traits = self._traits(args)
-        with common.explained(ironic, baremetal.VERSION):
+        with common.api_errors(ironic, baremetal.VERSION):
             if args.last:
                 plan = baremetal.DeployPlan.latest(ironic, args.node)
             else:
@@ -73,25 +73,16 @@ class ShowDeployPlan(common.Lister):
             self._remarks = [_outcome(plan)]
         else:
             self._remarks = [
-                *(f'Warning: {x}' for x in plan.warnings),
+                *(f'Warning: {warning}' for warning in plan.warnings),
                 *plan.problems,
             ]
         headings = ['Priority', 'Step', 'Source', 'Arguments', 'Note']
-        return [*headings, *['Status'] * args.last], [
-            [
-                x['priority'],
-                f'{x["interface"]}.{x["step"]}',
-                x['source'],
-                _Arguments(x['args']),
-                ' '.join(
-                    filter(
-                        None, [x['note'], _UNVERIFIED * (not x['verified'])]
-                    )
-                ),
-                *([x['status']] if args.last else []),
-            ]
-            for x in plan.steps
-        ]
+        rows = [_row(step) for step in plan.steps]
+        if args.last:
+            headings.append('Status')
+            for row, step in zip(rows, plan.steps, strict=True):
+                row.append(step['status'])
+        return headings, rows
 
     def _traits(self, args: argparse.Namespace) -> list[str] | None:
         if not args.flavor:
@@ -100,16 +91,29 @@ class ShowDeployPlan(common.Lister):
         return [
             *(args.trait or ()),
             *(
-                found[1]
+                trait[1]
                 for key, value in flavor.extra_specs.items()
-                if value == 'required' and (found := _TRAIT.fullmatch(key))
+                if value == 'required' and (trait := _TRAIT.fullmatch(key))
             ),
         ]
 
 
+def _row(step: dict[str, Any]) -> list[Any]:
+    notes = [step['note'], None if step['verified'] else _UNVERIFIED]
+    return [
+        step['priority'],
+        f'{step["interface"]}.{step["step"]}',
+        step['source'],
+        _Arguments(step['args']),
+        ' '.join(filter(None, notes)),
+    ]
+
+
 def _outcome(plan: baremetal.DeployPlan) -> str:
+    result = f'Result: {plan.result}. {plan.error or ""}'.rstrip()
+    if plan.adopted:
+        return f'Adopted {plan.started_at}, which runs no step. {result}'
     return (
         f'Started {plan.started_at}, with the templates: '
-        f'{", ".join(plan.templates) or "none"}. Result: {plan.result}. '
-        f'{plan.error or ""}'
-    ).rstrip()
+        f'{", ".join(plan.templates) or "none"}. {result}'
+    )

@@ -9,15 +9,15 @@ from openstack import exceptions as sdk_exceptions
 from osc_lib import exceptions
 from osc_lib.cli import format_columns
 
-from osc_plugin import common
 from osc_plugin import extra_specs
 from osc_plugin import resources
+from osc_plugin.v1 import common
 
 LOG = logging.getLogger(__name__)
 
 
 class _Validation(common.Hook):
-    """Takes the properties from stock's command, which could give no mode."""
+    """Writes the properties, since the upstream command sends no mode."""
 
     def get_parser(
         self, parser: argparse.ArgumentParser
@@ -66,10 +66,10 @@ class _Validation(common.Hook):
                 args.validation or extra_specs.DEFAULT,
             )
         except sdk_exceptions.ForbiddenException:
-            # The write is still checked, and is refused whole.
+            # The write is still checked, and a refusal stores nothing.
             return
         except sdk_exceptions.BadRequestException as exc:
-            raise exceptions.CommandError(exc.details) from exc
+            raise exceptions.CommandError(common.message_of(exc)) from exc
         errors = []
         for finding in findings:
             text = common.printable(str(finding))
@@ -87,7 +87,7 @@ class _Validation(common.Hook):
         try:
             resources.set_extra_specs(self._compute, flavor_id, specs, mode)
         except sdk_exceptions.HttpException as exc:
-            raise exceptions.CommandError(exc.details or str(exc)) from exc
+            raise exceptions.CommandError(common.message_of(exc)) from exc
 
 
 class SetFlavorValidation(_Validation):
@@ -99,7 +99,8 @@ class SetFlavorValidation(_Validation):
         self._check(
             args, flavor, {} if args.no_property else flavor.extra_specs
         )
-        # Stock sets this first, so that its refusal costs no extra spec.
+        # The upstream command sets the description first, so that no extra
+        # spec has changed if Nova refuses it.
         if args.description:
             others = {
                 'properties': None,
@@ -109,7 +110,7 @@ class SetFlavorValidation(_Validation):
             self.cmd.take_action(argparse.Namespace(**vars(args) | others))
             args.description = None
         self._write(flavor.id, args.properties, args.validation)
-        # Only now that the new specs are in may the old ones go.
+        # The old specs are removed only once the new ones are stored.
         if args.no_property:
             for key in flavor.extra_specs.keys() - args.properties:
                 self._compute.delete_flavor_extra_specs_property(

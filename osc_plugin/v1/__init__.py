@@ -1,0 +1,1 @@
+"""The ``openstack`` commands, and the hooks that extend upstream commands."""
