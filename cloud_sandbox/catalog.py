@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-# No secret: only root can enter the sandbox, and nothing leaves it.
+# This is not a secret: only root can enter the sandbox, and nothing leaves it.
 PASSWORD = 'sandbox'
 REGION = 'RegionOne'
 HOST = 'sandbox'
@@ -42,9 +42,9 @@ class Machine(NamedTuple):
 
 MACHINES = tuple(
     Machine(
-        f'node-{n}',
-        f'5a4d0b0c-0000-4000-8000-{n:012d}',
-        f'52:54:00:5a:4d:{n:02x}',
+        f'node-{number}',
+        f'5a4d0b0c-0000-4000-8000-{number:012d}',
+        f'52:54:00:5a:4d:{number:02x}',
     )
-    for n in range(3)
+    for number in range(3)
 )

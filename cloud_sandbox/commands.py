@@ -52,7 +52,7 @@ def _status(folder: state.State) -> int:
     if not folder.ready_marker.exists():
         print('The sandbox has not finished starting.')
         return 1
-    if idle := [x for x in states if states[x] != supervisor.RUNNING]:
+    if idle := [name for name in states if states[name] != supervisor.RUNNING]:
         print(f'The sandbox is degraded. Not running: {", ".join(idle)}.')
         return 1
     print(f'The sandbox is up ({folder.ready_marker.read_text()}).')
@@ -64,7 +64,7 @@ def _run(folder: state.State, words: list[str]) -> NoReturn:
         words = words[1:]
     if not words:
         raise errors.SandboxError('Name a command: run -- COMMAND')
-    command = [*namespace.entering(folder, os.getcwd()), *words]
+    command = [*namespace.enter_command(folder, os.getcwd()), *words]
     # Python ignores this signal, and the command would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     os.execvpe(
@@ -86,20 +86,22 @@ def _logs(folder: state.State, service: str) -> None:
 
 
 def _demo(folder: state.State, keep: bool) -> int:
-    ours = not namespace.init_pid(folder)
-    if ours:
+    is_new = not namespace.init_pid(folder)
+    if is_new:
         lifecycle.up(folder)
     try:
         return subprocess.call(
             [
-                *namespace.entering(folder, str(state.INSIDE.data / 'home')),
+                *namespace.enter_command(
+                    folder, str(state.INSIDE.data / 'home')
+                ),
                 *(sys.executable, '-m', 'cloud_sandbox.tour'),
             ],
             env=namespace.user_environment(folder, os.environ),
             stdin=subprocess.DEVNULL,
         )
     finally:
-        if ours and not keep:
+        if is_new and not keep:
             lifecycle.down(folder)
         else:
             _say_how_to_enter(folder)

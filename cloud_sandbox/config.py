@@ -13,13 +13,13 @@ from cloud_sandbox import catalog
 from cloud_sandbox import state
 
 TEMPLATES = pathlib.Path(__file__).with_name('templates')
-# These are parts of other files, or for hosts that come later.
+# These are included in other files, or rendered later for lab hosts.
 _FRAGMENT_FOLDERS = ('include/', 'lab/', 'plugins/', 'stock/')
 
 
 @dataclasses.dataclass(frozen=True)
 class Renderer:
-    """Renders the files of a cloud with the plugins, or of a stock one."""
+    """Renders the files of a cloud with the plugins, or without them."""
 
     stock: bool
 

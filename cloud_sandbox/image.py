@@ -32,7 +32,9 @@ def ensure(folder: state.State) -> None:
     for files in _RAMDISKS.values():
         sources += sorted(files.rglob('*'))
     entry = cache.Entry(
-        folder.cache, FOLDER, (x.read_bytes() for x in sources if x.is_file())
+        folder.cache,
+        FOLDER,
+        (path.read_bytes() for path in sources if path.is_file()),
     )
     if not entry.is_current():
         process.progress('Building the guest image (kept for next time)')

@@ -34,7 +34,7 @@ def start(stock: bool) -> None:
     process.progress(
         'Starting Glance, Placement, Nova, Neutron, Cinder, Ironic'
     )
-    # The hosts' agents call these as they start, and back off if they fail.
+    # The agents call these services at start-up, and back off on a failure.
     cloud.start('placement', 'nova-conductor', 'neutron-rpc-server')
     cloud.start('neutron-api', 'nova-api', 'glance', 'ironic-api')
     cloud.wait()
@@ -56,9 +56,12 @@ def _bootstrap_keystone() -> None:
     )
 
 
-def populate() -> None:
+def populate(stock: bool) -> None:
     process.progress('Adding the image, flavor, networks and nodes')
-    seed.resources(openstack.connect(cloud='admin'))
+    cloud = openstack.connect(cloud='admin')
+    seed.resources(cloud)
+    if not stock:
+        seed.release_devices(cloud)
 
 
 def restart(name: str) -> None:
@@ -75,7 +78,7 @@ def main(step: str, *arguments: str) -> None:
             case 'start':
                 start(stock='--stock' in arguments)
             case 'populate':
-                populate()
+                populate(stock='--stock' in arguments)
             case 'restart':
                 restart(*arguments)
     except errors.SandboxError as exc:

@@ -23,7 +23,7 @@ ENDING_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
 def up(folder: state.State, stock: bool = False) -> None:
     """Start a new cloud. If that fails or is interrupted, leave nothing."""
     began = time.monotonic()
-    prerequisites.check_machine()
+    prerequisites.check_machine(process.SEARCH_PATH)
     folder.create()
     with folder.locked(), futures.ThreadPoolExecutor(1) as background:
         if namespace.init_pid(folder):
@@ -31,18 +31,18 @@ def up(folder: state.State, stock: bool = False) -> None:
                 f'A sandbox is already running in {folder.root}. End it with '
                 f'"outfitter-sandbox down".'
             )
-        _clear(folder)
+        _tear_down(folder)
         try:
             folder.reset()
             config.Renderer(stock).write_all(folder.etc)
             built = background.submit(image.ensure, folder)
             namespace.start(folder)
-            _step(folder, 'start', *['--stock'] * stock)
+            _run_inside(folder, 'start', *['--stock'] * stock)
             built.result()
-            _step(folder, 'populate')
+            _run_inside(folder, 'populate', *['--stock'] * stock)
             folder.ready_marker.write_text('stock' if stock else 'plugins')
         except BaseException:
-            _clear(folder)
+            _tear_down(folder)
             raise
     process.progress(f'The sandbox is up ({time.monotonic() - began:.0f} s)')
 
@@ -50,13 +50,13 @@ def up(folder: state.State, stock: bool = False) -> None:
 def down(folder: state.State) -> None:
     if folder.exists():
         with folder.locked():
-            _clear(folder)
+            _tear_down(folder)
     process.progress('The sandbox is down')
 
 
 def restart(folder: state.State, service: str) -> None:
     _check_name(folder, service)
-    _step(folder, 'restart', service, subject=service)
+    _run_inside(folder, 'restart', service, subject=service)
     process.progress(f'{service} is running')
 
 
@@ -84,7 +84,7 @@ def service_states(folder: state.State) -> dict[str, str]:
         ) from exc
 
 
-def _step(
+def _run_inside(
     folder: state.State, step: str, *words: str, subject: str = 'the cloud'
 ) -> None:
     command = [sys.executable, '-m', 'cloud_sandbox.inside', step, *words]
@@ -92,7 +92,7 @@ def _step(
         raise errors.SandboxError(f'Could not {step} {subject}.')
 
 
-def _clear(folder: state.State) -> None:
+def _tear_down(folder: state.State) -> None:
     with _uninterrupted():
         namespace.stop(folder)
         # Loop devices belong to no namespace, so they outlive init.
@@ -104,7 +104,10 @@ def _clear(folder: state.State) -> None:
 @contextlib.contextmanager
 def _uninterrupted() -> Iterator[None]:
     """Keep a second Ctrl-C from cutting the clean-up short."""
-    handlers = {x: signal.signal(x, signal.SIG_IGN) for x in ENDING_SIGNALS}
+    handlers = {
+        number: signal.signal(number, signal.SIG_IGN)
+        for number in ENDING_SIGNALS
+    }
     try:
         yield
     finally:

@@ -2,7 +2,7 @@
 
 The kernel ends every process of a PID namespace with its init, and frees
 the other namespaces and their mounts with their last process. So ending a
-sandbox takes one signal, however it was left.
+sandbox takes one signal, whatever state it is in.
 """
 
 from collections.abc import Mapping, Sequence
@@ -17,7 +17,7 @@ from cloud_sandbox import errors
 from cloud_sandbox import process
 from cloud_sandbox import state
 
-_KINDS = ('--ipc', '--mount', '--net', '--pid', '--uts')
+_NAMESPACES = ('--ipc', '--mount', '--net', '--pid', '--uts')
 _STOP_TIMEOUT = 60
 _HOME = state.INSIDE.data / 'home'
 _SERVICE_ENVIRONMENT = {
@@ -35,7 +35,7 @@ def start(folder: state.State) -> None:
     log_path = folder.logs / 'init.log'
     with log_path.open('w') as log:
         holder = subprocess.Popen(
-            ['unshare', *_KINDS, '--kill-child', 'bash', 'etc/bin/init'],
+            ['unshare', *_NAMESPACES, '--kill-child', 'bash', 'etc/bin/init'],
             cwd=folder.root,
             env=_SERVICE_ENVIRONMENT,
             stdin=subprocess.PIPE,
@@ -46,8 +46,8 @@ def start(folder: state.State) -> None:
         )
     assert holder.stdin and holder.stdout
     with holder.stdin, holder.stdout:
-        # Init reports its id and waits for an answer. If we die before it is
-        # on record, it reads the end of its input instead, and exits.
+        # Init reports its PID and waits for an answer. If this process dies
+        # before the PID is recorded, init reads end of file and exits.
         pid = holder.stdout.readline().strip()
         if not pid:
             holder.wait()
@@ -55,22 +55,22 @@ def start(folder: state.State) -> None:
                 f'The namespaces could not be set up:\n'
                 f'{process.tail(log_path.read_text())}'
             )
-        folder.init_record.write_text(f'{pid} {_birth(int(pid))}')
+        folder.init_record.write_text(f'{pid} {_identity(int(pid))}')
         holder.stdin.write('recorded\n')
 
 
 def init_pid(folder: state.State) -> int | None:
     """Return the id of the sandbox's init, if it is still alive."""
     try:
-        number, birth = folder.init_record.read_text().split(' ', 1)
+        number, identity = folder.init_record.read_text().split(' ', 1)
         pid = int(number)
     except (FileNotFoundError, NotADirectoryError, ValueError):
         return None
-    return pid if _birth(pid) == birth else None
+    return pid if _identity(pid) == identity else None
 
 
-def _birth(pid: int) -> str | None:
-    """Tell a live process from any other that has had the same id."""
+def _identity(pid: int) -> str | None:
+    """Return a live process's boot id and start time, as PIDs are reused."""
     try:
         stat = pathlib.Path(f'/proc/{pid}/stat').read_text()
     except (FileNotFoundError, ProcessLookupError):
@@ -108,17 +108,17 @@ def require_init(folder: state.State) -> int:
     return pid
 
 
-def entering(folder: state.State, cwd: str) -> list[str]:
-    """Return the words that, before a command, run it in the sandbox."""
+def enter_command(folder: state.State, cwd: str) -> list[str]:
+    """Return the prefix that makes a command run in the sandbox."""
     pid = require_init(folder)
-    return ['nsenter', f'--target={pid}', *_KINDS, f'--wdns={cwd}', '--']
+    return ['nsenter', f'--target={pid}', *_NAMESPACES, f'--wdns={cwd}', '--']
 
 
 def call_confined(folder: state.State, command: Sequence[str]) -> int:
     """Run a command as services run: unable to write outside the state."""
     confine = ['bash', str(state.INSIDE.etc / 'bin/confine')]
     return subprocess.call(
-        [*entering(folder, str(_HOME)), *confine, *command],
+        [*enter_command(folder, str(_HOME)), *confine, *command],
         env=_SERVICE_ENVIRONMENT,
         stdin=subprocess.DEVNULL,
         # Ctrl-C is for the caller, which ends the sandbox in good order.
@@ -130,7 +130,7 @@ def user_environment(
     folder: state.State, outer: Mapping[str, str]
 ) -> dict[str, str]:
     """Return the caller's variables, pointed at the sandbox's cloud."""
-    # Credentials and proxies of the world outside would only get in the way.
+    # The caller's own credentials and proxies do not work in the sandbox.
     kept = {
         name: value
         for name, value in outer.items()

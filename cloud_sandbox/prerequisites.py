@@ -1,4 +1,8 @@
-"""What a machine needs before a sandbox can start on it."""
+"""What a machine needs before a sandbox can start on it.
+
+This runs before the sandbox's Python packages are known to be installed, so it
+imports none of them.
+"""
 
 from importlib import metadata
 import os
@@ -9,7 +13,6 @@ import shutil
 from packaging import requirements
 
 from cloud_sandbox import errors
-from cloud_sandbox import process
 
 # Each program, and the Debian package that has it.
 PROGRAMS = {
@@ -58,7 +61,7 @@ def check_python_packages() -> None:
         )
 
 
-def check_machine() -> None:
+def check_machine(search_path: str) -> None:
     if platform.machine() != 'x86_64':
         raise errors.SandboxError(
             f'The sandbox runs on x86_64 only, not on {platform.machine()}.'
@@ -66,7 +69,7 @@ def check_machine() -> None:
     absent = sorted(
         package
         for program, package in PROGRAMS.items()
-        if not shutil.which(program, path=process.SEARCH_PATH)
+        if not shutil.which(program, path=search_path)
     )
     if absent:
         raise errors.SandboxError(

@@ -1,4 +1,4 @@
-"""How to tell, from inside the sandbox, that each service is at work."""
+"""How to tell, from inside the sandbox, that each service is ready."""
 
 from collections.abc import Callable, Iterable
 import datetime
@@ -52,7 +52,7 @@ def _listing(service_type: str, path: str, key: str, **options: Any) -> Any:
 
 
 def _any_since(started: datetime.datetime, times: Iterable[str]) -> bool:
-    """Tell a report of this process from one of its predecessor."""
+    """Whether a heartbeat is newer than the start of the service."""
     return any(
         datetime.datetime.fromisoformat(time).replace(tzinfo=datetime.UTC)
         > started
@@ -80,7 +80,7 @@ def _reports(service_type: str, binary: str, host: str = '') -> Probe:
 
 
 def _offers_volumes(started: datetime.datetime) -> bool:
-    """A scheduler that starts beside the service can miss its first report."""
+    """Probe the pools too: the scheduler may miss the first report."""
     return _reports('block-storage', 'cinder-volume')(started) and bool(
         _listing('block-storage', '/scheduler-stats/get_pools', 'pools')
     )
@@ -89,7 +89,9 @@ def _offers_volumes(started: datetime.datetime) -> bool:
 def _agent_reports(binary: str) -> Probe:
     def probe(started: datetime.datetime) -> bool:
         agents = _listing('network', f'/v2.0/agents?binary={binary}', 'agents')
-        return _any_since(started, (a['heartbeat_timestamp'] for a in agents))
+        return _any_since(
+            started, (agent['heartbeat_timestamp'] for agent in agents)
+        )
 
     return probe
 
@@ -103,12 +105,16 @@ def _conductor_reports(started: datetime.datetime) -> bool:
     )
     return _any_since(
         started,
-        (c['updated_at'] for c in conductors if c['alive'] and c['drivers']),
+        (
+            conductor['updated_at']
+            for conductor in conductors
+            if conductor['alive'] and conductor['drivers']
+        ),
     )
 
 
-def _running(started: datetime.datetime) -> bool:
-    """Stand for a service that only its clients' probes can vouch for."""
+def _no_probe(started: datetime.datetime) -> bool:
+    """Pass a service that is tested only through its clients' probes."""
     return True
 
 
@@ -118,8 +124,8 @@ PROBES: dict[str, Probe] = {
     'rabbitmq': _accepts(5672),
     'memcached': _accepts(11211),
     'ovsdb-server': _accepts('/run/openvswitch/db.sock'),
-    'ovs-vswitchd': _running,
-    'taps': _running,
+    'ovs-vswitchd': _no_probe,
+    'taps': _no_probe,
     'virtlogd': _accepts('/run/libvirt/virtlogd-sock'),
     'libvirtd': _accepts('/run/libvirt/libvirt-sock'),
     'redfish': _answers(catalog.REDFISH_PORT),
@@ -127,7 +133,7 @@ PROBES: dict[str, Probe] = {
     'glance': _answers(9292),
     'placement': _answers(8778),
     'neutron-api': _answers(9696),
-    'neutron-rpc-server': _running,
+    'neutron-rpc-server': _no_probe,
     'nova-api': _answers(8774),
     'nova-metadata': _answers(8775),
     'cinder-api': _answers(8776),
@@ -145,5 +151,5 @@ PROBES: dict[str, Probe] = {
     'nova-compute-metal': _reports(
         'compute', 'nova-compute', catalog.METAL_HOST
     ),
-    'device-cleaner': _running,
+    'device-cleaner': _no_probe,
 }

@@ -7,8 +7,9 @@ import shlex
 import subprocess
 import sys
 import sysconfig
-import time
 from typing import TypeVar
+
+import tenacity
 
 from cloud_sandbox import errors
 
@@ -32,8 +33,10 @@ def progress(message: str) -> None:
 
 
 def tail(text: str) -> str:
-    """Return the end of a log, indented to stand under an error."""
-    return '\n'.join(f'    {x}' for x in text.splitlines()[-_TAIL_LINES:])
+    """Return the end of a log, indented for an error message."""
+    return '\n'.join(
+        f'    {line}' for line in text.splitlines()[-_TAIL_LINES:]
+    )
 
 
 def run(*command: str | pathlib.Path, cwd: pathlib.Path | None = None) -> str:
@@ -60,6 +63,19 @@ def run(*command: str | pathlib.Path, cwd: pathlib.Path | None = None) -> str:
     return result.stdout
 
 
+def poll(
+    condition: Callable[[], _T | None], timeout: float, interval: float
+) -> _T | None:
+    """Return the first true result of ``condition``, or None on timeout."""
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_not_result(bool),
+        stop=tenacity.stop_after_delay(timeout),
+        wait=tenacity.wait_fixed(interval),
+        retry_error_callback=lambda _: None,
+    )
+    return retrying(condition)
+
+
 def wait_until(
     condition: Callable[[], _T | None],
     what: str,
@@ -67,9 +83,6 @@ def wait_until(
     interval: float = 0.2,
 ) -> _T:
     """Return the first true result of ``condition``."""
-    deadline = time.monotonic() + timeout
-    while not (result := condition()):
-        if time.monotonic() > deadline:
-            raise errors.SandboxError(f'Timed out waiting until {what}.')
-        time.sleep(interval)
-    return result
+    if result := poll(condition, timeout, interval):
+        return result
+    raise errors.SandboxError(f'Timed out waiting until {what}.')

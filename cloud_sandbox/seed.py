@@ -6,6 +6,7 @@ from typing import Any
 from cloud_sandbox import catalog
 from cloud_sandbox import image
 from cloud_sandbox import state
+from osc_plugin.resources import OtuDevice
 
 _IMAGE = state.INSIDE.cache / image.FOLDER
 _TEMPEST_CONF = state.INSIDE.etc / 'tempest/tempest.conf'
@@ -55,7 +56,14 @@ def resources(cloud: Any) -> None:
     public = _networks(cloud)
     for machine in catalog.MACHINES:
         _enroll(cloud, machine, boot)
-    _tell_tempest(tiny.id, flavor.id, public.id, metal.id)
+    _configure_tempest(tiny.id, flavor.id, public.id, metal.id)
+
+
+def release_devices(cloud: Any) -> None:
+    """Take the simulated PCI devices out of the quarantine of new devices."""
+    OtuDevice.release_new(
+        cloud.compute, catalog.PCI_HOST, 'Made empty with the sandbox'
+    )
 
 
 def _upload(
@@ -148,7 +156,7 @@ def _enroll(
         ironic.set_node_provision_state(node, verb, wait=True, timeout=60)
 
 
-def _tell_tempest(
+def _configure_tempest(
     image_id: str, flavor_id: str, network_id: str, metal_id: str
 ) -> None:
     """Add the ids that only exist now to tempest's configuration."""

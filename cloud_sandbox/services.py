@@ -1,6 +1,7 @@
 """Starting services from inside the sandbox, and waiting for them."""
 
 import datetime
+import functools
 import pathlib
 import re
 import time
@@ -13,7 +14,7 @@ from cloud_sandbox import supervisor
 
 _TIMEOUT = 240
 _INTERVAL = 0.5
-# A service with workers stays up, and respawns them, however they fail.
+# A service whose workers fail stays up and respawns them, so its log is read.
 _WORKER_FAILED = re.compile(rb'Child \d+ exited with status [1-9]')
 
 
@@ -23,28 +24,21 @@ class Services:
     def __init__(self) -> None:
         self._supervisor = supervisor.Supervisor(init_pid=1)
         self._started: dict[str, datetime.datetime] = {}
-        self._log_starts: dict[str, int] = {}
-        deadline = time.monotonic() + _TIMEOUT
-        while True:
-            try:
-                self._supervisor.states()
-                return
-            except OSError:
-                if time.monotonic() > deadline:
-                    raise _failure('init', 'started no supervisor') from None
-                time.sleep(_INTERVAL)
+        self._log_offsets: dict[str, int] = {}
+        if not process.poll(self._supervisor_answers, _TIMEOUT, _INTERVAL):
+            raise _failure('init', 'started no supervisor')
 
     def start(self, *names: str) -> None:
         now = datetime.datetime.now(datetime.UTC)
         for name in names:
             log = _log(name)
             self._started[name] = now
-            self._log_starts[name] = log.stat().st_size if log.exists() else 0
+            self._log_offsets[name] = log.stat().st_size if log.exists() else 0
         self._supervisor.start(names)
 
     def start_the_rest(self) -> None:
         idle = set(self._supervisor.states()) - set(self._started)
-        self.start(*(x for x in probes.PROBES if x in idle))
+        self.start(*(name for name in probes.PROBES if name in idle))
 
     def stop(self, name: str) -> None:
         self._started.pop(name, None)
@@ -56,18 +50,29 @@ class Services:
     def wait(self, *names: str) -> None:
         """Wait for these services, or for all that were started."""
         deadline = time.monotonic() + _TIMEOUT
-        for name, probe in probes.PROBES.items():
+        for name in probes.PROBES:
             if name not in (names or self._started):
                 continue
-            while not (self._is_running(name) and probe(self._started[name])):
-                if time.monotonic() > deadline:
-                    raise _failure(name, f'was not ready in {_TIMEOUT} s')
-                time.sleep(_INTERVAL)
+            is_ready = functools.partial(self._is_ready, name)
+            time_left = deadline - time.monotonic()
+            if not process.poll(is_ready, time_left, _INTERVAL):
+                raise _failure(name, f'was not ready in {_TIMEOUT} s')
+
+    def _supervisor_answers(self) -> bool:
+        try:
+            self._supervisor.states()
+        except OSError:
+            return False
+        return True
+
+    def _is_ready(self, name: str) -> bool:
+        probe = probes.PROBES[name]
+        return self._is_running(name) and probe(self._started[name])
 
     def _is_running(self, name: str) -> bool:
         states = self._supervisor.states()
-        # Any service's death is reported at once: the one that we wait for
-        # may be waiting for it.
+        # Report the failure of any service at once, because this service may
+        # be waiting for that one.
         for other in self._started:
             alive = states[other] in ('STARTING', supervisor.RUNNING)
             if not alive or self._lost_a_worker(other):
@@ -76,7 +81,7 @@ class Services:
 
     def _lost_a_worker(self, name: str) -> bool:
         with _log(name).open('rb') as log:
-            log.seek(self._log_starts[name])
+            log.seek(self._log_offsets[name])
             return bool(_WORKER_FAILED.search(log.read()))
 
 

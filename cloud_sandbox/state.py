@@ -26,7 +26,7 @@ class State:
 
     @property
     def logs(self) -> pathlib.Path:
-        """One file a service, kept until the next cloud starts."""
+        """One file for each service, kept until the next cloud starts."""
         return self.root / 'log'
 
     @property
@@ -43,7 +43,7 @@ class State:
 
     @property
     def init_record(self) -> pathlib.Path:
-        """Names the process that holds the namespaces."""
+        """The file that identifies the process that holds the namespaces."""
         return self.data / 'init'
 
     @property

@@ -14,7 +14,7 @@ _SOCKET = '/run/supervisor.sock'
 
 class Supervisor:
     def __init__(self, init_pid: int) -> None:
-        # Going by init's view of the files works from outside the sandbox too.
+        # A path through init's root works from outside the sandbox too.
         transport = supervisor_xmlrpc.SupervisorTransport(
             serverurl=f'unix:///proc/{init_pid}/root{_SOCKET}'
         )
@@ -38,7 +38,7 @@ class Supervisor:
                 ) from fault
 
     def stop(self, name: str) -> None:
-        """Stop a service if it is running, and wait for its end."""
+        """Stop a service if it is running, and wait until it has stopped."""
         try:
             self._api.stopProcess(name, True)
         except xmlrpc.client.Fault as fault:
@@ -46,7 +46,7 @@ class Supervisor:
                 raise
 
     def reread(self, name: str) -> None:
-        """Take up what was edited in a stopped service's command."""
+        """Apply any edit to a stopped service's command."""
         try:
             ((_, changed, _),) = self._api.reloadConfig()
         except xmlrpc.client.Fault as fault:

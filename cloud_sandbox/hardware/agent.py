@@ -13,7 +13,7 @@ LOG = logging.getLogger(__name__)
 
 _IRONIC = catalog.ENDPOINTS['baremetal'].url
 _HEADERS = {'OpenStack-API-Version': 'baremetal 1.68'}
-_BEAT_INTERVAL = 1
+_HEARTBEAT_INTERVAL = 1
 
 
 def _step(name: str, priority: int, *arguments: str) -> dict[str, Any]:
@@ -22,17 +22,19 @@ def _step(name: str, priority: int, *arguments: str) -> dict[str, Any]:
         'interface': interface,
         'step': step,
         'priority': priority,
-        'argsinfo': {x: {'description': x} for x in arguments},
+        'argsinfo': {
+            argument: {'description': argument} for argument in arguments
+        },
     }
 
 
 @dataclasses.dataclass
 class Console:
-    """What outlasts a machine's agents."""
+    """A machine's state that tests read and set, kept across its reboots."""
 
-    #: The steps that they have run.
+    #: The steps that the machine's agents have run.
     steps: list[dict[str, Any]] = dataclasses.field(default_factory=list)
-    #: While this is set, a booting agent does not get as far as Ironic.
+    #: While this is set, an agent that has booted does not contact Ironic.
     is_slow: bool = False
 
 
@@ -69,7 +71,7 @@ class Agent:
         self._halted = threading.Event()
         self._node: str | None = None
         self._token: str | None = None
-        threading.Thread(target=self._live, daemon=True).start()
+        threading.Thread(target=self._run, daemon=True).start()
 
     def halt(self) -> None:
         self._halted.set()
@@ -102,8 +104,8 @@ class Agent:
         self.commands.append(command)
         return command
 
-    def _live(self) -> None:
-        while not self._halted.wait(_BEAT_INTERVAL):
+    def _run(self) -> None:
+        while not self._halted.wait(_HEARTBEAT_INTERVAL):
             try:
                 if self._token:
                     self._heartbeat()

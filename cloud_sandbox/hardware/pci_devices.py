@@ -1,4 +1,4 @@
-"""The simulated PCI devices: a small ``/sys``, and a file for each's data.
+"""The simulated PCI devices: a small ``/sys``, and a data file for each.
 
 The services of the simulated host look here, and never at the machine's own
 devices, which may have the same addresses.
@@ -27,6 +27,7 @@ def install() -> None:
             'vendor': f'0x{catalog.PCI_VENDOR}',
             'reset': '',
             f'nvme/nvme{number}/serial': f'SIMULATED-{number}',
+            f'nvme/nvme{number}/state': 'live',
         }
         for name, value in attributes.items():
             path = sysfs.Function(address).path / name

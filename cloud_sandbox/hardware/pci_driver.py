@@ -1,4 +1,4 @@
-"""A hypervisor that runs no guests, and has NVMe controllers to give away."""
+"""A hypervisor that runs no guests, and has simulated NVMe controllers."""
 
 import json
 from typing import Any
@@ -22,7 +22,7 @@ class PciDriver(fake.FakeDriverWithoutFakeNodes):
         self, context: Any, instance: Any, *args: Any, **kwargs: Any
     ) -> None:
         super().spawn(context, instance, *args, **kwargs)
-        # The guest leaves its name on each device, for the cleaner to erase.
+        # The guest writes its UUID to each device, for the cleaner to erase.
         for device in instance.pci_devices:
             with pci_devices.data(device.address).open('a') as data:
                 print(instance.uuid, file=data)

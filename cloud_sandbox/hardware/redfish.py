@@ -35,7 +35,9 @@ class Machines(fakedriver.FakeDriver):
     def __init__(self) -> None:
         super().__init__()
         self.agents: dict[str, agent.Agent] = {}
-        self.consoles = {x.uuid: agent.Console() for x in catalog.MACHINES}
+        self.consoles = {
+            machine.uuid: agent.Console() for machine in catalog.MACHINES
+        }
 
     def set_power_state(self, identity: str, state: str) -> None:
         if state not in _POWER_STATES:
@@ -47,7 +49,11 @@ class Machines(fakedriver.FakeDriver):
             running.halt()
         self._update(identity, power_state=power)
         if power == 'On' and self.get_boot_device(identity) == 'Pxe':
-            (machine,) = (x for x in catalog.MACHINES if x.uuid == identity)
+            (machine,) = (
+                machine
+                for machine in catalog.MACHINES
+                if machine.uuid == identity
+            )
             self.agents[identity] = agent.Agent(
                 machine, self.consoles[identity]
             )
@@ -95,7 +101,7 @@ def main() -> None:
         }
         for machine in catalog.MACHINES
     ]
-    # The emulator has no setting for a driver of one's own.
+    # The emulator has no setting for a custom driver.
     emulator.Application.systems = Machines.initialize(
         app.config, app.logger
     )()

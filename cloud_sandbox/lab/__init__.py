@@ -1,4 +1,4 @@
 """More network hosts and guests, made of namespaces inside a sandbox.
 
-The tests and the benchmark break these, and leave the sandbox's own alone.
+Tests and benchmarks break these, so that the sandbox's own host keeps working.
 """

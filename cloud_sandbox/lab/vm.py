@@ -15,7 +15,7 @@ from cloud_sandbox import errors
 from cloud_sandbox import image
 from cloud_sandbox import process
 from cloud_sandbox import state
-from cloud_sandbox.lab import host
+from cloud_sandbox.lab import hosts
 
 _IMAGE = state.INSIDE.cache / image.FOLDER
 _SHELL_PORT = 7000
@@ -23,7 +23,7 @@ _GUEST_CARDS = 4
 _TIMEOUT = 600
 
 
-class VirtualHost(host.Host):
+class VirtualHost(hosts.Host):
     datapath = 'system'
     slowness = 5
 

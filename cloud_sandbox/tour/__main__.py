@@ -8,7 +8,7 @@ from cloud_sandbox.tour import device_tags
 from cloud_sandbox.tour import extra_specs
 from cloud_sandbox.tour import metadata
 from cloud_sandbox.tour import one_time_use
-from cloud_sandbox.tour import stage
+from cloud_sandbox.tour import runner
 
 CHAPTERS = {
     'Distributed metadata': metadata.chapter,
@@ -24,7 +24,7 @@ def main() -> int:
     for number, (title, chapter) in enumerate(CHAPTERS.items(), 1):
         heading = f'{number}. {title}'
         print(f'\n\n{heading}\n{"=" * len(heading)}', flush=True)
-        with stage.Stage() as tour:
+        with runner.Tour() as tour:
             try:
                 chapter(tour)
             except errors.SandboxError as exc:

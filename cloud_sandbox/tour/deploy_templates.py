@@ -7,7 +7,7 @@ import shutil
 import requests
 
 from cloud_sandbox import catalog
-from cloud_sandbox.tour import stage
+from cloud_sandbox.tour import runner
 
 _MACHINE = catalog.MACHINES[0]
 _BIOS = (
@@ -23,15 +23,15 @@ _TEMPLATES = {
 _WANTED = {'ProcVirtualization': 'Enabled', 'LogicalProc': 'Disabled'}
 
 
-def chapter(tour: stage.Stage) -> None:
+def chapter(tour: runner.Tour) -> None:
     tour.say(
-        'Two templates each set one BIOS value. Stock Ironic refuses them '
-        'together, as they use the same step.'
+        'Two templates each set one BIOS value. Without Outfitter, Ironic '
+        'refuses them together, as they use the same step.'
     )
     for name, steps in _TEMPLATES.items():
         shutil.copy(pathlib.Path(__file__).with_name(steps), '.')
         tour.run(f'cat {steps}')
-        tour.afterwards(f'{_TEMPLATE} delete {name}')
+        tour.add_cleanup(f'{_TEMPLATE} delete {name}')
         tour.run(f'{_TEMPLATE} create {name} --steps {steps} -f value -c name')
 
     node, traits = _MACHINE.name, ' '.join(_TEMPLATES)
@@ -41,10 +41,10 @@ def chapter(tour: stage.Stage) -> None:
         not _show_bios().items() & _WANTED.items(), 'neither value is set yet'
     )
 
-    image = tour.data('openstack image show metal')['id']
-    tour.afterwards(f'{_NODE} remove trait {node} {traits}')
-    tour.afterwards(f'{_NODE} unset {node} --instance-info traits')
-    tour.afterwards(f'{_NODE} undeploy {node} --wait')
+    image = tour.query('openstack image show metal')['id']
+    tour.add_cleanup(f'{_NODE} remove trait {node} {traits}')
+    tour.add_cleanup(f'{_NODE} unset {node} --instance-info traits')
+    tour.add_cleanup(f'{_NODE} undeploy {node} --wait')
     tour.run(f'{_NODE} add trait {node} {traits}')
     requested = json.dumps(list(_TEMPLATES), separators=(',', ':'))
     tour.run(
@@ -53,13 +53,24 @@ def chapter(tour: stage.Stage) -> None:
     )
     plan = f'openstack baremetal deploy plan show {node} -c Step -c Source'
     shown = tour.run(plan)
-    tour.check(all(x in shown for x in _TEMPLATES), 'the plan has both')
+    tour.check(
+        all(name in shown for name in _TEMPLATES),
+        'the plan has both templates',
+    )
     tour.run(f'{_NODE} deploy {node} --wait')
     tour.run(f'{plan} -c Status --last')
     state = tour.run(f'{_NODE} show {node} -f value -c provision_state')
     tour.check(state.strip() == 'active', 'the node is deployed')
     tour.say('The emulated BMC, after it:')
     tour.check(_show_bios() == _WANTED, 'both values are set')
+
+    tour.say('The next deploy, with no template, would put both values back.')
+    tour.run(f'{_NODE} undeploy {node} --wait')
+    shown = tour.run(f'{plan} -c Arguments')
+    tour.check(
+        all(word in shown for word in ('restore', *_WANTED)),
+        'the plan restores both',
+    )
 
 
 def _show_bios() -> dict[str, str]:

@@ -2,28 +2,31 @@
 
 import re
 
-from cloud_sandbox.tour import stage
+from cloud_sandbox.tour import runner
 
 _OPENSTACK = 'openstack --os-cloud demo'
 
 
-def chapter(tour: stage.Stage) -> None:
-    tour.say('A tag names one NIC of a server. Stock Nova accepts a second.')
-    network = tour.data(f'{_OPENSTACK} network show private')['id']
-    tour.afterwards(f'{_OPENSTACK} server delete --wait tour-tags')
+def chapter(tour: runner.Tour) -> None:
+    tour.say(
+        'A tag names one NIC of a server. Without Outfitter, Nova accepts a '
+        'second NIC with the same tag.'
+    )
+    network = tour.query(f'{_OPENSTACK} network show private')['id']
+    tour.add_cleanup(f'{_OPENSTACK} server delete --wait tour-tags')
     tour.run(
         f'{_OPENSTACK} server create --image tiny --flavor tiny '
         f'--nic net-id={network},tag=frontend --wait tour-tags '
         f'-f value -c status'
     )
-    refusal = tour.refused(
+    refusal = tour.run_refused(
         f'{_OPENSTACK} server add network --tag frontend tour-tags private'
     )
     tour.check(
         '400' in refusal and "'frontend'" in refusal,
         'the refusal names the tag',
     )
-    ports = tour.data(f'{_OPENSTACK} port list --server tour-tags')
+    ports = tour.query(f'{_OPENSTACK} port list --server tour-tags')
     tour.check(len(ports) == 1, 'no port is left behind')
 
     tour.say('Any device can be tagged later, and each shows where it is.')

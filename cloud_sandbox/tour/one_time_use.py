@@ -3,19 +3,19 @@
 from cloud_sandbox import catalog
 from cloud_sandbox import process
 from cloud_sandbox.hardware import pci_devices
-from cloud_sandbox.tour import stage
+from cloud_sandbox.tour import runner
 
 _LIST = f'openstack otu device list --host {catalog.PCI_HOST}'
 
 
-def chapter(tour: stage.Stage) -> None:
+def chapter(tour: runner.Tour) -> None:
     count = len(catalog.PCI_ADDRESSES)
     address = catalog.PCI_ADDRESSES[0]
     device = f'{catalog.PCI_HOST} {address}'
     data = pci_devices.data(address)
 
     def states() -> set[str]:
-        return {x['State'] for x in tour.data(_LIST)}
+        return {row['State'] for row in tour.query(_LIST)}
 
     def boot() -> str:
         return tour.run(
@@ -33,8 +33,8 @@ def chapter(tour: stage.Stage) -> None:
         f'flagged one_time_use. Boot a server that takes them all.'
     )
     tour.callback(await_the_cleaner)
-    tour.afterwards('openstack flavor delete tour-nvme')
-    tour.afterwards('openstack server delete --wait tour-nvme')
+    tour.add_cleanup('openstack flavor delete tour-nvme')
+    tour.add_cleanup('openstack server delete --wait tour-nvme')
     tour.run(
         f'openstack flavor create --disk 1 --property '
         f'pci_passthrough:alias=nvme:{count} tour-nvme -f value -c name'
@@ -42,8 +42,12 @@ def chapter(tour: stage.Stage) -> None:
     server = boot()
     tour.run(_LIST)
     tour.check(states() == {'in-use'}, 'each was burned as it was claimed')
-    tour.check(server in tour.run(f'cat {data}'), "it has the tenant's data")
-    tour.refused(f'openstack otu device release {device} --reason Impatient')
+    tour.check(
+        server in tour.run(f'cat {data}'), "a device has the tenant's data"
+    )
+    tour.run_refused(
+        f'openstack otu device release {device} --reason Impatient'
+    )
 
     tour.say('When the server is gone, the cleaner finds them by itself.')
     tour.run('openstack server delete --wait tour-nvme')
@@ -54,5 +58,6 @@ def chapter(tour: stage.Stage) -> None:
     tour.say('Only now can the next tenant have them.')
     server = boot()
     tour.check(
-        data.read_text().split() == [server], "it has the new tenant's alone"
+        data.read_text().split() == [server],
+        "the device has only the new tenant's data",
     )

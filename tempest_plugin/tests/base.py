@@ -35,12 +35,12 @@ class FeatureTest(manager.ScenarioTest):
         super().setup_credentials()
 
     def create_flavor(self) -> str:
-        """Make a flavor of the usual size. The test needs an admin."""
+        """Copy the default flavor's size. This needs admin credentials."""
         flavors = self.os_admin.flavors_client
-        usual = flavors.show_flavor(CONF.compute.flavor_ref)['flavor']
+        default = flavors.show_flavor(CONF.compute.flavor_ref)['flavor']
         flavor_id: str = flavors.create_flavor(
             name=data_utils.rand_name('outfitter', CONF.resource_name_prefix),
-            **{x: usual[x] for x in ('ram', 'vcpus', 'disk')},
+            **{size: default[size] for size in ('ram', 'vcpus', 'disk')},
         )['flavor']['id']
         self.addCleanup(flavors.delete_flavor, flavor_id)
         return flavor_id
@@ -79,6 +79,8 @@ class FeatureTest(manager.ScenarioTest):
         )
         self.wait_until(is_gone, f'Server {server_id} is still there.')
 
-    def wait_until(self, holds: Callable[[], bool], failure: str) -> None:
+    def wait_until(self, condition: Callable[[], bool], failure: str) -> None:
         limits = CONF.compute.build_timeout, CONF.compute.build_interval
-        self.assertTrue(test_utils.call_until_true(holds, *limits), failure)
+        self.assertTrue(
+            test_utils.call_until_true(condition, *limits), failure
+        )

@@ -12,14 +12,14 @@ from benchmarks import clients
 from benchmarks import echo
 from cloud_sandbox import errors
 from cloud_sandbox import process
-from cloud_sandbox.lab import guest as lab_guest
-from cloud_sandbox.lab import host as lab_host
+from cloud_sandbox.lab import hosts
+from cloud_sandbox.lab import machines
 
-STOCK, OURS = 'metadata_path', 'distributed_metadata'
+METADATA_PATH, DISTRIBUTED = 'metadata_path', 'distributed_metadata'
 
 _PID_FILES = {
-    STOCK: 'external/pids/host_metadata_proxy.pid.haproxy',
-    OURS: 'distributed-metadata/haproxy.pid',
+    METADATA_PATH: 'external/pids/host_metadata_proxy.pid.haproxy',
+    DISTRIBUTED: 'distributed-metadata/haproxy.pid',
 }
 _STOPPED_SECONDS = 10
 _RECOVERY_SECONDS = 60
@@ -41,18 +41,23 @@ class Figures:
 
 
 def compare(cloud: Any, count: int) -> dict[str, Figures]:
-    with lab_host.Host(cloud) as host, contextlib.ExitStack() as stack:
+    with hosts.Host(cloud) as host, contextlib.ExitStack() as stack:
         echo.start(host)
-        runs = {name: _Run(host, name, count) for name in (OURS, STOCK)}
+        runs = {
+            name: _Run(host, name, count)
+            for name in (DISTRIBUTED, METADATA_PATH)
+        }
         # A port can be bound only to a host whose agent has reported.
-        runs[OURS].start_agent()
+        runs[DISTRIBUTED].start_agent()
         process.progress('Making the guests')
-        guests = [lab_guest.Guest(host, x) for x in _ports(host, count, stack)]
+        guests = [
+            machines.Guest(host, port) for port in _ports(host, count, stack)
+        ]
         return {name: run.measure(guests) for name, run in runs.items()}
 
 
 def _ports(
-    host: lab_host.Host, count: int, stack: contextlib.ExitStack
+    host: hosts.Host, count: int, stack: contextlib.ExitStack
 ) -> list[Any]:
     neutron = host.cloud.network
     network = neutron.create_network(name='bench')
@@ -79,16 +84,14 @@ def _ports(
 
 
 class _Run:
-    def __init__(
-        self, host: lab_host.Host, extension: str, count: int
-    ) -> None:
+    def __init__(self, host: hosts.Host, extension: str, count: int) -> None:
         self._host = host
         self._extension = extension
         self._figures = Figures(count)
         self._clients = clients.Clients()
-        self._notes = host.folder / 'calls'
+        self._timings = host.folder / 'calls'
 
-    def measure(self, guests: Sequence[lab_guest.Guest]) -> Figures:
+    def measure(self, guests: Sequence[machines.Guest]) -> Figures:
         self._bystander, *self._guests = guests
         for event in (
             self.prepare,
@@ -100,14 +103,14 @@ class _Run:
         ):
             process.progress(f'{self._extension}: {event.__name__}')
             event()
-        self._host.kill(lab_host.AGENT)
-        lab_guest.unplug([self._bystander])
+        self._host.kill(hosts.AGENT)
+        machines.unplug([self._bystander])
         self._figures.answers = len(self._clients.verdicts)
         self._figures.wrong_answers = self._clients.verdicts.count(False)
         return self._figures
 
     def prepare(self) -> None:
-        if self._extension == STOCK:
+        if self._extension == METADATA_PATH:
             self._host.run(
                 'outfitter-metadata', *self._host.config_options, 'cleanup'
             )
@@ -116,20 +119,20 @@ class _Run:
                 *('br-meta', f'datapath_type={self._host.datapath}'),
             )
             self.start_agent()
-        lab_guest.plug([self._bystander])
+        machines.plug([self._bystander])
         self._require_answers([self._bystander])
         self._settle()
 
     def plug(self) -> None:
-        self._notes.write_text('')
+        self._timings.write_text('')
         with self._clients.bystander(self._bystander, self._figures.plugging):
             began = time.monotonic()
-            lab_guest.plug(self._guests)
+            machines.plug(self._guests)
             self._figures.plug_seconds = self._clients.until_answered(
                 self._guests, began
             )
             self._settle()
-        seconds = map(float, self._notes.read_text().split()[1::2])
+        seconds = map(float, self._timings.read_text().split()[1::2])
         self._figures.seconds_per_port = sum(seconds) / len(self._guests)
 
     def kill_proxy(self) -> None:
@@ -165,7 +168,7 @@ class _Run:
         )
         self._figures.switch_restart_seconds = seconds
         self._settle()
-        # Stock's agent ends its recovery by removing br-meta's flows as stale.
+        # With metadata_path, the agent then removes br-meta's flows as stale.
         if not self._clients.is_answered(self._bystander, _PROBE_SECONDS):
             self.start_agent()
             self._settle()
@@ -173,7 +176,7 @@ class _Run:
 
     def unplug(self) -> None:
         with self._clients.bystander(self._bystander, self._figures.plugging):
-            lab_guest.unplug(self._guests)
+            machines.unplug(self._guests)
             self._settle()
 
     def start_agent(self) -> None:
@@ -189,7 +192,7 @@ class _Run:
                 sys.executable,
                 '-m',
                 'benchmarks.timed_agent',
-                str(self._notes),
+                str(self._timings),
             ),
         )
 
@@ -198,10 +201,10 @@ class _Run:
         process.wait_until(
             lambda: _is_idle(self._host.log()[seen:]),
             'the agent is idle',
-            clients.LIMIT,
+            clients.MAX_WAIT,
         )
 
-    def _require_answers(self, guests: Sequence[lab_guest.Guest]) -> None:
+    def _require_answers(self, guests: Sequence[machines.Guest]) -> None:
         seconds = self._clients.until_answered(guests, time.monotonic())
         if isinstance(seconds, clients.Unfinished):
             raise errors.SandboxError(

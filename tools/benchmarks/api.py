@@ -1,4 +1,4 @@
-"""Measures Outfitter's compute API beside stock's, and reports."""
+"""Measures Outfitter's compute API against upstream Nova's."""
 
 from collections.abc import Iterator
 import contextlib
@@ -18,7 +18,7 @@ from benchmarks import timing
 _REQUESTS = 600
 _AUDITS = 5
 _FLAVORS = 1000
-# The first is the cheapest request that there is, and so the hardest.
+# The first is the cheapest request, so any overhead shows most there.
 _PATHS = ('/', '/flavors/detail', '/servers/detail')
 _SPECS = {
     'hw:cpu_policy': 'dedicated',
@@ -48,14 +48,16 @@ def _router_rows() -> Iterator[report.Row]:
 
     routers = (routes.APIRouterV21(), router.Router())
     for path in _PATHS:
-        calls = [functools.partial(_get, x, path) for x in routers]
-        stock, ours = (x * 1000 for x in timing.medians(calls, _REQUESTS))
+        calls = [functools.partial(_get, app, path) for app in routers]
+        upstream, ours = (
+            median * 1000 for median in timing.medians(calls, _REQUESTS)
+        )
         yield report.Row(
             f'GET {path}, ms',
-            stock,
+            upstream,
             ours,
             'ratio <= 1.05',
-            ours <= stock * 1.05,
+            ours <= upstream * 1.05,
             [],
         )
 
@@ -63,31 +65,43 @@ def _router_rows() -> Iterator[report.Row]:
 def _value_row() -> report.Row:
     from nova.api.validation.extra_specs import validators
 
-    from nova_plugin.api import validation
+    from nova_plugin.api import extra_spec_validation
 
-    known, quick = validation.registry(), validation.stock_validators()
-    texts = [(x * 255)[:254] + end for x in _UNITS for end in '1!']
-    keys = [x.key(num='1') for x in known.definitions]
-    pairs = [(x, y) for x in keys for y in texts]
+    registry, nova_validators = (
+        extra_spec_validation.get_registry(),
+        extra_spec_validation.get_nova_validators(),
+    )
+    texts = [(unit * 255)[:254] + end for unit in _UNITS for end in '1!']
+    keys = [definition.key(num='1') for definition in registry.definitions]
+    pairs = [(key, text) for key in keys for text in texts]
     pairs += [
-        ((x + y)[:255], '1') for x in ('', 'hw:', 'trait:') for y in texts
+        ((prefix + text)[:255], '1')
+        for prefix in ('', 'hw:', 'trait:')
+        for text in texts
     ]
 
     def check(key: str, value: str) -> None:
-        known.examine.cache_clear()
-        known.examine(key, value)
-        quick.refusal(key, value)
+        registry.examine.cache_clear()
+        registry.examine(key, value)
+        nova_validators.refusal(key, value)
 
-    def stock() -> None:
+    def check_upstream() -> None:
         with contextlib.suppress(Exception):
             validators.validate('hw:pmem', 'a' * 24 + '!')
 
     ours = 1000 * max(
-        timing.medians([functools.partial(check, *x)], 3)[0] for x in pairs
+        timing.medians([functools.partial(check, *pair)], 3)[0]
+        for pair in pairs
     )
     return report.Row(
         'Slowest value, ms (stock: 25 characters; ours: 255)',
-        *(timing.seconds(stock) * 1000, ours, '<= 10', ours <= 10, []),
+        *(
+            timing.seconds(check_upstream) * 1000,
+            ours,
+            '<= 10',
+            ours <= 10,
+            [],
+        ),
     )
 
 
@@ -114,7 +128,7 @@ def _audit_row() -> report.Row:
             )
             flavor.create()
             stack.callback(flavor.destroy)
-        stock, ours = timing.medians(
+        upstream, ours = timing.medians(
             [
                 functools.partial(command, 'list', '--all', '--long'),
                 functools.partial(command, 'validate', '--all'),
@@ -123,7 +137,7 @@ def _audit_row() -> report.Row:
         )
     return report.Row(
         f'{_FLAVORS} flavors, s (stock: list --long; ours: validate)',
-        *(stock, ours, 'ratio <= 3', ours <= stock * 3, []),
+        *(upstream, ours, 'ratio <= 3', ours <= upstream * 3, []),
     )
 
 

@@ -5,17 +5,17 @@ import sys
 
 
 def parser(name: str) -> argparse.ArgumentParser:
-    found = argparse.ArgumentParser(prog=f'tools/bench {name}')
-    found.add_argument('--json', action='store_true')
-    # With this, tools/bench finds a slip before it starts a sandbox.
-    found.add_argument(
+    argument_parser = argparse.ArgumentParser(prog=f'tools/bench {name}')
+    argument_parser.add_argument('--json', action='store_true')
+    # With this, tools/bench finds a bad argument before it starts a sandbox.
+    argument_parser.add_argument(
         '--check-arguments', action='store_true', help=argparse.SUPPRESS
     )
-    return found
+    return argument_parser
 
 
-def parse(found: argparse.ArgumentParser) -> argparse.Namespace:
-    given = found.parse_args()
+def parse(argument_parser: argparse.ArgumentParser) -> argparse.Namespace:
+    given = argument_parser.parse_args()
     if given.check_arguments:
         sys.exit()
     return given

@@ -13,7 +13,7 @@ from benchmarks import report
 from benchmarks import timing
 
 _RUNS = 40
-# The first asks no cloud, so it is all start, and the hardest.
+# The first makes no request, so any cost at start-up shows most there.
 _COMMANDS = ('module list', 'network list')
 _SHELL = """
 import site, sys
@@ -50,18 +50,28 @@ def main() -> None:
     as_json = arguments.parse(arguments.parser('cli')).json
     rows = []
     with tempfile.TemporaryDirectory() as name:
-        sides = [pathlib.Path(name, x) for x in ('stock', 'ours')]
+        sides = [pathlib.Path(name, side) for side in ('upstream', 'ours')]
         for side, is_ours in zip(sides, (False, True), strict=True):
             _link_packages(side, is_ours)
             listed = _openstack(side, 'command list')
             assert ('otu device list' in listed) == is_ours
         for command in _COMMANDS:
-            calls = [functools.partial(_openstack, x, command) for x in sides]
-            stock, ours = (x * 1000 for x in timing.medians(calls, _RUNS))
+            calls = [
+                functools.partial(_openstack, side, command) for side in sides
+            ]
+            upstream, ours = (
+                median * 1000 for median in timing.medians(calls, _RUNS)
+            )
             rows.append(
                 report.Row(
                     f'openstack {command}, ms',
-                    *(stock, ours, 'ratio <= 1.05', ours <= stock * 1.05, []),
+                    *(
+                        upstream,
+                        ours,
+                        'ratio <= 1.05',
+                        ours <= upstream * 1.05,
+                        [],
+                    ),
                 )
             )
     report.show(rows, as_json)

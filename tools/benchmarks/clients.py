@@ -7,10 +7,10 @@ import dataclasses
 import threading
 import time
 
-from cloud_sandbox.lab import guest as lab_guest
+from cloud_sandbox.lab import machines
 
 #: The seconds after which a wait for every guest is given up.
-LIMIT = 600
+MAX_WAIT = 600
 _BYSTANDER_INTERVAL = 0.05
 # cloud-init's time limit for one request.
 _BYSTANDER_TIMEOUT = 10
@@ -30,10 +30,10 @@ class Unfinished(float):
 
 class Clients:
     def __init__(self) -> None:
-        #: For each answer of the whole run, whether it was the asker's own.
+        #: For each answer of the whole run, whether it was the guest's own.
         self.verdicts: list[bool] = []
 
-    def is_answered(self, guest: lab_guest.Guest, timeout: float) -> bool:
+    def is_answered(self, guest: machines.Guest, timeout: float) -> bool:
         response = guest.get(timeout=timeout)
         if response is None or response.status != 200:
             return False
@@ -42,18 +42,20 @@ class Clients:
 
     def until_answered(
         self,
-        guests: Sequence[lab_guest.Guest],
+        guests: Sequence[machines.Guest],
         began: float,
-        is_hopeless: Callable[[], bool] = lambda: False,
+        should_give_up: Callable[[], bool] = lambda: False,
     ) -> float:
         """Return the seconds until the last guest has had an answer."""
         given_up = threading.Event()
 
         # A few guests ask at a time. All at once, their ARP broadcasts would
-        # keep the switch busier than the event that is being measured.
-        def is_answered_in_time(guest: lab_guest.Guest) -> bool:
+        # load the switch more than the event that is being measured.
+        def is_answered_in_time(guest: machines.Guest) -> bool:
             while not given_up.is_set():
-                last_try = time.monotonic() - began > LIMIT or is_hopeless()
+                last_try = (
+                    time.monotonic() - began > MAX_WAIT or should_give_up()
+                )
                 timeout = _BYSTANDER_TIMEOUT if last_try else _SWEEP_TIMEOUT
                 if self.is_answered(guest, timeout):
                     return True
@@ -68,10 +70,8 @@ class Clients:
         return seconds if answered else Unfinished(seconds)
 
     @contextlib.contextmanager
-    def bystander(
-        self, guest: lab_guest.Guest, tally: Tally
-    ) -> Iterator[None]:
-        """Have a guest ask again and again meanwhile."""
+    def bystander(self, guest: machines.Guest, tally: Tally) -> Iterator[None]:
+        """Have a guest send requests for as long as the context is open."""
         done = threading.Event()
 
         def ask() -> None:

@@ -2,10 +2,10 @@
 
 import pathlib
 
-from cloud_sandbox.lab import host as lab_host
+from cloud_sandbox.lab import hosts
 
 ADDRESS, PORT = '127.0.0.1', 8775
 
 
-def start(host: lab_host.Host) -> None:
+def start(host: hosts.Host) -> None:
     host.spawn('haproxy', '-f', pathlib.Path(__file__).with_name('echo.cfg'))

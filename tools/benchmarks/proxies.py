@@ -17,11 +17,11 @@ from benchmarks import agents
 from benchmarks import echo
 from cloud_sandbox import errors
 from cloud_sandbox import process
-from cloud_sandbox.lab import host as lab_host
-from neutron_ovs_ext import addresses
-from neutron_ovs_ext import guests
+from cloud_sandbox.lab import hosts
 from neutron_ovs_ext import names
 from neutron_ovs_ext import settings
+from neutron_ovs_ext.model import addresses
+from neutron_ovs_ext.model import guests
 from neutron_ovs_ext.proxy import config
 from neutron_ovs_ext.proxy import runtime
 
@@ -52,7 +52,7 @@ class _Proxy(abc.ABC):
     #: How many additions make one sample.
     additions: int
 
-    def __init__(self, host: lab_host.Host) -> None:
+    def __init__(self, host: hosts.Host) -> None:
         self._host = host
         self._folder = host.state
 
@@ -61,7 +61,7 @@ class _Proxy(abc.ABC):
 
     @abc.abstractmethod
     def add(self, count: int) -> None:
-        """Add an entry to so many, in the extension's way."""
+        """Add one entry to ``count`` entries, as the extension would."""
 
     @contextlib.contextmanager
     def running(self, count: int) -> Iterator[None]:
@@ -89,7 +89,7 @@ class _Proxy(abc.ABC):
         proxy.wait(30)
 
 
-class _Stock(_Proxy):
+class _MetadataPathProxy(_Proxy):
     additions = 1
 
     def _files(self, count: int) -> dict[str, str]:
@@ -98,7 +98,7 @@ class _Stock(_Proxy):
 
         text = host_metadata_proxy._HOST_PATH_PROXY_TEMPLATE.render(
             log_level='debug',
-            log_tag='stock',
+            log_tag='metadata_path',
             user='root',
             group='root',
             maxconn=1024,
@@ -121,7 +121,7 @@ class _Stock(_Proxy):
         self._start(count + 1)
 
 
-class _Ours(_Proxy):
+class _DistributedProxy(_Proxy):
     additions = 50
 
     def _files(self, count: int) -> dict[str, str]:
@@ -156,24 +156,30 @@ class _Ours(_Proxy):
 
 def compare(cloud: Any) -> dict[str, Figures]:
     process.progress('Measuring the proxies alone')
-    with lab_host.Host(cloud) as host, lab_host.Host(cloud) as client:
+    with hosts.Host(cloud) as host, hosts.Host(cloud) as client:
         echo.start(host)
         _connect(host, client)
-        proxies = {agents.STOCK: _Stock(host), agents.OURS: _Ours(host)}
+        proxies = {
+            agents.METADATA_PATH: _MetadataPathProxy(host),
+            agents.DISTRIBUTED: _DistributedProxy(host),
+        }
         # In turns, so that a change in the machine's load falls on both.
         rounds = [
             {name: _sample(proxy, client) for name, proxy in proxies.items()}
             for _ in range(_ROUNDS)
         ]
-    return {name: _median([x[name] for x in rounds]) for name in proxies}
+    return {
+        name: _median([samples[name] for samples in rounds])
+        for name in proxies
+    }
 
 
-def _connect(host: lab_host.Host, client: lab_host.Host) -> None:
+def _connect(host: hosts.Host, client: hosts.Host) -> None:
     host.run(
         *('ip', 'link', 'add', names.TAP, 'type', 'veth'),
         *('peer', 'name', names.TAP, 'netns', client.name),
     )
-    # Stock tries its rules in order, so the client is in the middle.
+    # metadata_path tries its rules in order, so the client has the middle one.
     middle = _RANGE.address(_RANGE.slots[LOADED // 2])
     for end, address in ((host, _RANGE.gateway), (client, middle)):
         end.run('ip', 'address', 'add', f'{address.ipv4}/16', 'dev', names.TAP)
@@ -183,7 +189,7 @@ def _connect(host: lab_host.Host, client: lab_host.Host) -> None:
         end.run('sysctl', 'net.ipv4.tcp_max_tw_buckets=0')
 
 
-def _sample(proxy: _Proxy, client: lab_host.Host) -> Figures:
+def _sample(proxy: _Proxy, client: hosts.Host) -> Figures:
     with proxy.running(LOADED):
         summary = client.run(*_LOAD, f'http://{_RANGE.gateway.ipv4}/')
     rate = re.search(r'Requests/sec: +(\S+)', summary)
@@ -205,7 +211,13 @@ def _sample(proxy: _Proxy, client: lab_host.Host) -> Figures:
 def _median(samples: list[Figures]) -> Figures:
     median = statistics.median
     return Figures(
-        median(x.requests_per_second for x in samples),
-        {n: median(x.memory_bytes[n] for x in samples) for n in (FEW, MANY)},
-        {n: median(x.add_seconds[n] for x in samples) for n in (FEW, MANY)},
+        median(sample.requests_per_second for sample in samples),
+        {
+            count: median(sample.memory_bytes[count] for sample in samples)
+            for count in (FEW, MANY)
+        },
+        {
+            count: median(sample.add_seconds[count] for sample in samples)
+            for count in (FEW, MANY)
+        },
     )

@@ -17,6 +17,7 @@ from benchmarks import proxies
 @dataclasses.dataclass(frozen=True)
 class Row:
     measure: str
+    #: The figure without Outfitter.
     stock: float
     outfitter: float
     target: str
@@ -39,103 +40,118 @@ def _row(
     target: str = '',
     holds: Callable[[float, float], bool] | None = None,
 ) -> Row:
-    stock, ours = value(sides[agents.STOCK]), value(sides[agents.OURS])
+    upstream, ours = (
+        value(sides[agents.METADATA_PATH]),
+        value(sides[agents.DISTRIBUTED]),
+    )
     unfinished = [
         side
-        for side, seconds in (('stock', stock), ('outfitter', ours))
+        for side, seconds in (('stock', upstream), ('outfitter', ours))
         if isinstance(seconds, clients.Unfinished)
     ]
     met = None
     if holds:
-        met = 'outfitter' not in unfinished and holds(ours, stock)
-    return Row(measure, stock, ours, target, met, unfinished)
+        met = 'outfitter' not in unfinished and holds(ours, upstream)
+    return Row(measure, upstream, ours, target, met, unfinished)
 
 
 def _agent_rows(sides: Mapping[str, agents.Figures]) -> list[Row]:
-    count = sides[agents.OURS].guests
-    none = ('0', lambda ours, stock: ours == 0)
+    count = sides[agents.DISTRIBUTED].guests
+    none = ('0', lambda ours, upstream: ours == 0)
     return [
         _row(
             sides,
             'Time in the extension for a plugged port, ms',
-            lambda x: x.seconds_per_port * 1000,
+            lambda figures: figures.seconds_per_port * 1000,
             'ratio <= 0.1',
-            lambda ours, stock: ours <= stock / 10,
+            lambda ours, upstream: ours <= upstream / 10,
         ),
         _row(
             sides,
             f'{count} ports plugged: last guest answered, s',
-            lambda x: x.plug_seconds,
+            lambda figures: figures.plug_seconds,
         ),
         _row(
             sides,
             'Ports plugged and unplugged: failed requests',
-            lambda x: x.plugging.failed,
+            lambda figures: figures.plugging.failed,
             *none,
         ),
-        _row(sides, '... of requests made', lambda x: x.plugging.requests),
+        _row(
+            sides,
+            '... of requests made',
+            lambda figures: figures.plugging.requests,
+        ),
         _row(
             sides,
             'Agent stopped and restarted: failed requests',
-            lambda x: x.restart.failed,
+            lambda figures: figures.restart.failed,
             *none,
         ),
-        _row(sides, '... of requests made', lambda x: x.restart.requests),
+        _row(
+            sides,
+            '... of requests made',
+            lambda figures: figures.restart.requests,
+        ),
         _row(
             sides,
             'Answers with the wrong identity',
-            lambda x: x.wrong_answers,
+            lambda figures: figures.wrong_answers,
             *none,
         ),
-        _row(sides, '... of answers', lambda x: x.answers),
+        _row(sides, '... of answers', lambda figures: figures.answers),
         _row(
             sides,
             'HAProxy killed: answering again, s',
-            lambda x: x.proxy_killed_seconds,
+            lambda figures: figures.proxy_killed_seconds,
             '<= 3',
-            lambda ours, stock: ours <= 3,
+            lambda ours, upstream: ours <= 3,
         ),
         _row(
             sides,
             'ovs-vswitchd restarted: last guest answered, s',
-            lambda x: x.switch_restart_seconds,
+            lambda figures: figures.switch_restart_seconds,
             'ratio <= 1/3',
-            lambda ours, stock: ours <= stock / 3,
+            lambda ours, upstream: ours <= upstream / 3,
         ),
     ]
 
 
 def _proxy_rows(sides: Mapping[str, proxies.Figures]) -> list[Row]:
     few, many = proxies.FEW, proxies.MANY
-    flat = ('<= 1.5', lambda ours, stock: ours <= 1.5)
+    flat = ('<= 1.5', lambda ours, upstream: ours <= 1.5)
     return [
         _row(
             sides,
             f'Proxy requests/s with {proxies.LOADED:,} entries',
-            lambda x: x.requests_per_second,
+            lambda figures: figures.requests_per_second,
             'ratio >= 1.3',
-            lambda ours, stock: ours >= stock * 1.3,
+            lambda ours, upstream: ours >= upstream * 1.3,
         ),
         _row(
             sides,
             f'Proxy memory with {many:,} entries, MB',
-            lambda x: x.memory_bytes[many] / 1e6,
+            lambda figures: figures.memory_bytes[many] / 1e6,
         ),
         _row(
             sides,
             f'... over that with {few}',
-            lambda x: x.memory_bytes[many] / x.memory_bytes[few],
+            lambda figures: (
+                figures.memory_bytes[many] / figures.memory_bytes[few]
+            ),
             *flat,
         ),
         _row(
             sides,
             f'Adding an entry to {many:,}, ms',
-            lambda x: x.add_seconds[many] * 1000,
+            lambda figures: figures.add_seconds[many] * 1000,
         ),
         _row(
             sides,
             f'... over adding one to {few}',
-            lambda x: x.add_seconds[many] / x.add_seconds[few],
+            lambda figures: (
+                figures.add_seconds[many] / figures.add_seconds[few]
+            ),
             *flat,
         ),
     ]
@@ -180,7 +196,11 @@ def _table(measured: list[Row]) -> str:
 
 
 def plot(measured: list[Row], path: pathlib.Path) -> None:
-    shown = [x for x in measured if x.ratio and x.measure[:3] != '...']
+    shown = [
+        row
+        for row in measured
+        if row.ratio and not row.measure.startswith('...')
+    ]
     drawing = figure.Figure(figsize=(7, 0.85 * len(shown)), layout='tight')
     for place, row in enumerate(shown, 1):
         axes = drawing.add_subplot(len(shown), 1, place)

@@ -1,4 +1,4 @@
-"""Runs the agent, and notes the seconds of each call into the extension.
+"""Runs the agent, and records the duration of each call into the extension.
 
 Usage: python -m benchmarks.timed_agent FILE SCRIPT [ITS ARGUMENTS]
 """
@@ -12,26 +12,26 @@ import time
 from typing import Any, TextIO
 
 _MANAGER = 'neutron.agent.agent_extensions_manager:AgentExtensionsManager'
-_STOCK = 'neutron.agent.l2.extensions.metadata.metadata_path'
-_OURS = 'neutron_ovs_ext.extension:DistributedMetadataExtension'
+_METADATA_PATH = 'neutron.agent.l2.extensions.metadata.metadata_path'
+_DISTRIBUTED = 'neutron_ovs_ext.extension:DistributedMetadataExtension'
 _TIMED = (
-    f'{_STOCK}:MetadataPathAgentExtension.handle_port',
-    f'{_OURS}.handle_port',
-    # What ours does in other threads counts too.
-    f'{_OURS}._cache_changed',
-    'neutron_ovs_ext.reconciler:Reconciler._check',
-    'neutron_ovs_ext.reconciler:Reconciler._work_once',
+    f'{_METADATA_PATH}:MetadataPathAgentExtension.handle_port',
+    f'{_DISTRIBUTED}.handle_port',
+    # The work of distributed_metadata in other threads counts too.
+    f'{_DISTRIBUTED}._cache_changed',
+    'neutron_ovs_ext.agent.reconciler:Reconciler.check',
+    'neutron_ovs_ext.agent.reconciler:Reconciler.reconcile_pending',
 )
 
 
-def _timed(method: Callable[..., Any], notes: TextIO) -> Callable[..., Any]:
+def _timed(method: Callable[..., Any], timings: TextIO) -> Callable[..., Any]:
     @functools.wraps(method)
     def call(*args: Any, **kwargs: Any) -> Any:
         began = time.perf_counter()
         try:
             return method(*args, **kwargs)
         finally:
-            notes.write(f'{method.__name__} {time.perf_counter() - began}\n')
+            timings.write(f'{method.__name__} {time.perf_counter() - began}\n')
 
     return call
 
@@ -52,11 +52,11 @@ def main() -> None:
         for name in _TIMED:
             owner, method = name.rsplit('.', 1)
             cls = pkgutil.resolve_name(owner)
-            setattr(cls, method, _timed(getattr(cls, method), notes))
+            setattr(cls, method, _timed(getattr(cls, method), timings))
         initialize(*args)
 
     manager.initialize = time_and_initialize
-    with open(path, 'a', buffering=1) as notes:
+    with open(path, 'a', buffering=1) as timings:
         agent_main()
 
 

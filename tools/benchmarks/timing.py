@@ -12,10 +12,10 @@ def seconds(call: Callable[[], object]) -> float:
 
 
 def medians(calls: Sequence[Callable[[], object]], count: int) -> list[float]:
-    """Time the calls by turns, so that each meets the same machine."""
+    """Interleave the calls, so that each runs under the same load."""
     times: list[list[float]] = [[] for _ in calls]
     for turn in range(count):
         order = list(enumerate(calls))
         for index, call in order[:: -1 if turn % 2 else 1]:
             times[index].append(seconds(call))
-    return [statistics.median(x) for x in times]
+    return list(map(statistics.median, times))

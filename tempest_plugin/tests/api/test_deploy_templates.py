@@ -6,7 +6,9 @@ from tempest.lib import exceptions
 from tempest_plugin import clients
 from tempest_plugin.tests import templates
 
-STEPS = [templates.step('deploy.inject_files', 50, files=[x]) for x in 'cab']
+STEPS = [
+    templates.step('deploy.inject_files', 50, files=[name]) for name in 'cab'
+]
 
 
 class DeployTemplatesTest(templates.TemplatesTest):
@@ -25,8 +27,10 @@ class DeployTemplatesTest(templates.TemplatesTest):
             changed,
             self.ironic.call('GET', 'deploy-templates')['deploy-templates'],
         )
-        stock = self.ironic.call('GET', f'deploy_templates/{created["uuid"]}')
-        self.assertEqual(changed['steps'], stock['steps'])
+        from_ironic = self.ironic.call(
+            'GET', f'deploy_templates/{created["uuid"]}'
+        )
+        self.assertEqual(changed['steps'], from_ironic['steps'])
         self.ironic.call('DELETE', path, status=204)
         self.assertRaises(exceptions.NotFound, self.ironic.call, 'GET', path)
 

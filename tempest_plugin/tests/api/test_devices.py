@@ -18,13 +18,13 @@ class DevicesTest(base.FeatureTest):
         found = clients.DevicesClient(self.os_primary).list_devices(
             server['id']
         )
-        return {x['id']: x['tag'] for x in found}
+        return {device['id']: device['tag'] for device in found}
 
     @decorators.idempotent_id('3d1f6a52-0b7e-4c59-9a44-7f2c8e51d6b3')
     def test_owner_alone_changes_tags_and_keeps_them_unique(self) -> None:
         network = self.get_tenant_network()['id']
         server = self.create_server(
-            networks=[{'uuid': network, 'tag': x} for x in ('one', 'two')]
+            networks=[{'uuid': network, 'tag': tag} for tag in ('one', 'two')]
         )
         owner = clients.DevicesClient(self.os_primary)
         stranger = clients.DevicesClient(self.os_alt)

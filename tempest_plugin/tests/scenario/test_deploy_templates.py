@@ -39,14 +39,14 @@ class DeployTemplatesTest(templates.TemplatesTest):
             )
         )
 
-    def _bios(self, name: str, value: str) -> str:
+    def _create_bios_template(self, name: str, value: str) -> str:
         settings = [{'name': CONF.outfitter.vmx_setting, 'value': value}]
         step = templates.step(
             'bios.apply_configuration', 110, settings=settings
         )
         return str(self.create_template(name, step)['name'])
 
-    def _raid(self, name: str, level: str) -> str:
+    def _create_raid_template(self, name: str, level: str) -> str:
         disk = {'size_gb': 'MAX', 'raid_level': level, 'is_root_volume': True}
         step = templates.step(
             'raid.create_configuration',
@@ -56,8 +56,8 @@ class DeployTemplatesTest(templates.TemplatesTest):
         )
         return str(self.create_template(name, step)['name'])
 
-    def _forget(self, trait: str) -> None:
-        """Delete Placement's copy of a trait, once Nova has let go of it."""
+    def _delete_placement_trait(self, trait: str) -> None:
+        """Delete Placement's copy of a trait, once no provider has it."""
 
         def is_gone() -> bool:
             try:
@@ -70,15 +70,17 @@ class DeployTemplatesTest(templates.TemplatesTest):
 
         self.wait_until(is_gone, f'A provider still has {trait}.')
 
-    def _enable(self, traits: Collection[str]) -> None:
+    def _add_node_traits(self, traits: Collection[str]) -> None:
         for trait in traits:
-            self.addCleanup(self._forget, trait)
+            self.addCleanup(self._delete_placement_trait, trait)
         for trait in traits:
             path = f'{self.node}/traits/{trait}'
             self.ironic.call('PUT', path, status=204)
             self.addCleanup(self.ironic.call, 'DELETE', path, None, 204)
 
-    def _await_offer(self, resource_class: str, traits: Iterable[str]) -> None:
+    def _wait_for_candidate(
+        self, resource_class: str, traits: Iterable[str]
+    ) -> None:
         """Wait for Nova to tell Placement of the node as it is now."""
         placement = self.os_admin.placement_client
         query = {
@@ -102,19 +104,20 @@ class DeployTemplatesTest(templates.TemplatesTest):
         """Return the node's BIOS value and RAID level, under a new server."""
         node = self.ironic.call('GET', self.node)
         name = ''.join(
-            x if x.isalnum() else '_' for x in node['resource_class']
+            char if char.isalnum() else '_' for char in node['resource_class']
         )
         resource_class = f'CUSTOM_{name.upper()}'
         flavor = self.create_flavor()
         self.os_admin.flavors_client.set_flavor_extra_spec(
             flavor,
             **{
-                f'resources:{x}': '0' for x in ('VCPU', 'MEMORY_MB', 'DISK_GB')
+                f'resources:{standard}': '0'
+                for standard in ('VCPU', 'MEMORY_MB', 'DISK_GB')
             },
             **{f'resources:{resource_class}': '1'},
-            **{f'trait:{x}': 'required' for x in traits},
+            **{f'trait:{trait}': 'required' for trait in traits},
         )
-        self._await_offer(resource_class, traits)
+        self._wait_for_candidate(resource_class, traits)
         servers = self.os_primary.servers_client
         server = self.create_offline_server(
             servers, CONF.outfitter.baremetal_image, flavor
@@ -130,11 +133,13 @@ class DeployTemplatesTest(templates.TemplatesTest):
     @decorators.idempotent_id('47c8e1d5-0a93-4f62-b8de-59a6f3027cb1')
     def test_each_flavor_leaves_the_node_as_its_templates_say(self) -> None:
         class_a = templates.trait('CLASS_A')
-        vmx_on = self._bios('BM_CONFIG_BIOS_VMX_ON', 'Enabled')
-        vmx_off = self._bios('BM_CONFIG_BIOS_VMX_OFF', 'Disabled')
-        mirror = self._raid('BM_CONFIG_RAID_DISK_MIRROR', '1')
-        stripe = self._raid('BM_CONFIG_RAID_DISK_STRIPE', '0')
-        self._enable([class_a, vmx_on, vmx_off, mirror, stripe])
+        vmx_on = self._create_bios_template('BM_CONFIG_BIOS_VMX_ON', 'Enabled')
+        vmx_off = self._create_bios_template(
+            'BM_CONFIG_BIOS_VMX_OFF', 'Disabled'
+        )
+        mirror = self._create_raid_template('BM_CONFIG_RAID_DISK_MIRROR', '1')
+        stripe = self._create_raid_template('BM_CONFIG_RAID_DISK_STRIPE', '0')
+        self._add_node_traits([class_a, vmx_on, vmx_off, mirror, stripe])
 
         # These are FlavorVMXMirror and FlavorNoVMXStripe.
         self.assertEqual(

@@ -1,10 +1,11 @@
 """A tag reaches the guest, and leads to the device that it is on."""
 
 import json
-import time
+from typing import Any
 
 from tempest.lib import decorators
 from tempest.lib import exceptions
+from tempest.lib.common.utils import test_utils
 
 from tempest_plugin import clients
 from tempest_plugin.tests.scenario import base
@@ -33,22 +34,30 @@ class TestDeviceTags(base.GuestScenario):
         document = json.loads(guest.exec_command(f'curl -sS {_URL}'))
         self.assertEqual(
             [(port['mac_address'], ['frontend'])],
-            [(x['mac'], x['tags']) for x in document['devices']],
+            [(entry['mac'], entry['tags']) for entry in document['devices']],
         )
 
     @decorators.idempotent_id('9c0e4b7d-52a1-4e8f-b3d6-1a7f5c2e8d94')
     def test_new_tag_reaches_the_guest_with_its_true_address(self) -> None:
         server, guest = self.boot()
         client = clients.DevicesClient(self.os_primary)
-        (nic,) = (x for x in client.list_devices(server['id']) if x['mac'])
+        (nic,) = (
+            device
+            for device in client.list_devices(server['id'])
+            if device['mac']
+        )
         # This fills Nova's cache.
         guest.exec_command(f'curl -sS {_URL}')
 
-        client.set_tag(server['id'], nic['id'], 'backend')
-        time.sleep(2)
+        def tagged_entries() -> list[dict[str, Any]]:
+            document = json.loads(guest.exec_command(f'curl -sS {_URL}'))
+            return [entry for entry in document['devices'] if 'tags' in entry]
 
-        document = json.loads(guest.exec_command(f'curl -sS {_URL}'))
-        (entry,) = (x for x in document['devices'] if 'tags' in x)
+        client.set_tag(server['id'], nic['id'], 'backend')
+        # The tag must arrive long before Nova's cached metadata expires.
+        test_utils.call_until_true(tagged_entries, 2, 1)
+
+        (entry,) = tagged_entries()
         self.assertEqual(['backend'], entry['tags'])
         if not entry.get('address_trusted'):
             raise self.skipException('The host cannot know the address.')

@@ -2,10 +2,13 @@
 
 import json
 
+from tempest import config
 from tempest.lib import decorators
+from tempest.lib.common.utils import test_utils
 
 from tempest_plugin.tests.scenario import base
 
+CONF = config.CONF
 _PATH = '/openstack/latest/meta_data.json'
 
 
@@ -17,6 +20,21 @@ class TestDistributedMetadata(base.GuestScenario):
         server, guest = self.boot()
         route = guest.exec_command('ip route show').split()
         nic = route[route.index('dev') + 1]
+
+        # A guest can answer SSH before duplicate address detection ends.
+        def has_link_local_address() -> bool:
+            addresses = guest.exec_command(f'ip -6 addr show dev {nic}')
+            return any(
+                'fe80:' in line and 'tentative' not in line
+                for line in addresses.splitlines()
+            )
+
+        self.assertTrue(
+            test_utils.call_until_true(
+                has_link_local_address, CONF.validation.ssh_timeout, 1
+            ),
+            f'{nic} has no usable link-local address.',
+        )
 
         for host in ('169.254.169.254', f'[fe80::a9fe:a9fe%{nic}]'):
             answer = guest.exec_command(f"curl -gsS 'http://{host}{_PATH}'")

@@ -1,10 +1,10 @@
 """A one-time-use device is burned, cleaned and used again."""
 
-import time
 from typing import Any
 
 from tempest import config
 from tempest.lib import decorators
+from tempest.lib.common.utils import test_utils
 
 from tempest_plugin import clients
 from tempest_plugin.tests import base
@@ -38,33 +38,40 @@ class OneTimeUseTest(base.FeatureTest):
         return flavor_id
 
     def _use(self, count: int, **options: str) -> list[dict[str, Any]]:
-        """Boot and delete a server. Return its devices, once they are back."""
+        """Boot and delete a server. Return its devices, once cleaned."""
         servers = self.os_admin.servers_client
         server = self.create_offline_server(
             servers, CONF.compute.image_ref, self._flavor(count), **options
         )
         taken = [
-            x
-            for x in self.devices.list_devices()
-            if x['instance_id'] == server
+            device
+            for device in self.devices.list_devices()
+            if device['instance_id'] == server
         ]
-        self.assertEqual(['in-use'] * count, [x['state'] for x in taken])
+        self.assertEqual(
+            ['in-use'] * count, [device['state'] for device in taken]
+        )
         self.assertEqual([1] * count, list(map(self._reserved, taken)))
 
         self.delete_server(servers, server)
-        end = time.monotonic() + CONF.outfitter.cleaning_timeout
+        test_utils.call_until_true(
+            lambda: all(map(self._is_available, taken)),
+            CONF.outfitter.cleaning_timeout,
+            CONF.compute.build_interval,
+        )
         for device in taken:
-            self._await_clean(device, end)
+            self._assert_cleaned(device)
         return taken
 
-    def _await_clean(self, device: dict[str, Any], end: float) -> None:
-        while (now := self.devices.show_device(device))[
-            'state'
-        ] != 'available':
-            self.assertNotEqual('quarantined', now['state'], now['reason'])
-            self.assertLess(time.monotonic(), end, f'It is {now["state"]}.')
-            time.sleep(CONF.compute.build_interval)
-        clean = [x for x in now['history'] if x['clean']][-1]
+    def _is_available(self, device: dict[str, Any]) -> bool:
+        current = self.devices.show_device(device)
+        self.assertNotEqual('quarantined', current['state'], current['reason'])
+        return bool(current['state'] == 'available')
+
+    def _assert_cleaned(self, device: dict[str, Any]) -> None:
+        current = self.devices.show_device(device)
+        self.assertEqual('available', current['state'], current['reason'])
+        clean = [event for event in current['history'] if event['clean']][-1]
         self.assertEqual(
             ('succeeded', device['instance_id']),
             (clean['clean']['result'], clean['instance_id']),
@@ -81,12 +88,14 @@ class OneTimeUseTest(base.FeatureTest):
     @decorators.idempotent_id('8b0c1d7e-52a4-4f0b-9c63-1e7a5d3f9b24')
     def test_device_is_burned_cleaned_and_used_again(self) -> None:
         (first,) = self._use(1)
-        # A server that takes all of its kind cannot miss that device.
+        # A server that takes every such device must get the first one again.
         alike = [
-            x
-            for x in self.devices.list_devices()
-            if x['state'] == 'available'
-            and all(x[key] == first[key] for key in ('host', 'resource_class'))
+            device
+            for device in self.devices.list_devices()
+            if device['state'] == 'available'
+            and all(
+                device[key] == first[key] for key in ('host', 'resource_class')
+            )
         ]
         again = self._use(len(alike), host=first['host'])
-        self.assertIn(first['id'], [x['id'] for x in again])
+        self.assertIn(first['id'], [device['id'] for device in again])

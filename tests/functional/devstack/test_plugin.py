@@ -17,8 +17,14 @@ NOVA = 'n-api,n-api-meta,n-cpu'
 ALL = f'{NOVA},q-svc,q-agt,q-meta,ir-api,ir-cond,tempest'
 DEVICES = {'OUTFITTER_NVME_DEVICES': '1b36:0010'}
 STACK = [
-    f'stack {x}'
-    for x in ('pre-install', 'install', 'post-config', 'extra', 'test-config')
+    f'stack {phase}'
+    for phase in (
+        'pre-install',
+        'install',
+        'post-config',
+        'extra',
+        'test-config',
+    )
 ]
 # With -eu, a function or a variable that has no stand-in ends the run.
 RUN = """
@@ -27,7 +33,7 @@ source "$CHECKOUT/devstack/settings"
 for phase; do source "$CHECKOUT/devstack/plugin.sh" $phase; done
 echo "$TEMPEST_PLUGINS"
 """
-STOCK = {
+INITIAL_FILES = {
     'ironic/ironic.conf': '[DEFAULT]\nenabled_vendor_interfaces = no-vendor\n',
     'neutron/plugins/ml2/ml2_conf.ini': '',
     'nova/api-paste.ini': config.Renderer(stock=True).nova_paste(),
@@ -44,7 +50,11 @@ def options(*texts):
     )
     for text in texts:
         ini.read_string(text)
-    return {(x, y): z for x in ini.sections() for y, z in ini.items(x)}
+    return {
+        (section, name): value
+        for section in ini.sections()
+        for name, value in ini.items(section)
+    }
 
 
 class PluginTestCase(unittest.TestCase):
@@ -57,7 +67,9 @@ class PluginTestCase(unittest.TestCase):
             'bin/outfitter-ironic-dbsync',
             'bin/outfitter-metadata',
         )
-        for name, text in (STOCK | dict.fromkeys(programs, RECORDER)).items():
+        for name, text in (
+            INITIAL_FILES | dict.fromkeys(programs, RECORDER)
+        ).items():
             path = self.root / name
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text)
@@ -81,10 +93,12 @@ class PluginTestCase(unittest.TestCase):
         return result.stdout
 
     def changes(self, folder):
-        """Return the options in a service's files that are not as in stock."""
+        """Return the options that the plugin has set in a service's files."""
         found = {}
         for path in (self.root / folder).rglob('*.*'):
-            before = options(STOCK.get(str(path.relative_to(self.root)), ''))
+            before = options(
+                INITIAL_FILES.get(str(path.relative_to(self.root)), '')
+            )
             found.update(options(path.read_text()).items() - before.items())
         return found
 
@@ -177,7 +191,7 @@ class PhasesTest(PluginTestCase):
         self.assertFalse((self.root / 'systemd').exists())
 
     def test_what_cannot_work_is_refused_before_anything_is_installed(self):
-        for services, settings, said in (
+        for services, settings, expected in (
             (ALL, {'DEVSTACK_PLUGINS': ',outfitter,ironic'}, 'after'),
             (ALL, {'DEVSTACK_PLUGINS': ',outfitter,x,neutron'}, 'after'),
             (f'{ALL},q-metadata-path', {}, 'replaces the metadata-path'),
@@ -185,7 +199,7 @@ class PhasesTest(PluginTestCase):
         ):
             result = self.attempt(services, **settings)
             self.assertEqual(1, result.returncode)
-            self.assertIn(said, result.stderr)
+            self.assertIn(expected, result.stderr)
         self.assertFalse((self.root / 'calls').exists())
 
     def test_sample_and_jobs_turn_on_the_same_network_services(self):
@@ -194,7 +208,11 @@ class PhasesTest(PluginTestCase):
         (enabled,) = re.findall('^enable_service (.*)', sample, re.MULTILINE)
         self.assertEqual(
             set(enabled.split()),
-            {x for x, on in job['vars']['devstack_services'].items() if on},
+            {
+                name
+                for name, on in job['vars']['devstack_services'].items()
+                if on
+            },
         )
         for setting in job['vars']['devstack_localrc'].items():
             self.assertIn('='.join(setting), sample)
@@ -214,8 +232,8 @@ class AgreementTest(PluginTestCase):
             **self.changes('nova'),
         }
         self.manual = ''.join(
-            x.read_text()
-            for x in (
+            path.read_text()
+            for path in (
                 *(tests.ROOT / 'doc/source').glob('*.rst'),
                 *self.SNIPPETS,
             )
@@ -224,10 +242,10 @@ class AgreementTest(PluginTestCase):
         config.Renderer(stock=False).write_all(etc)
         self.sandbox = options(
             *(
-                x.read_text()
+                path.read_text()
                 for name in ('ironic', 'neutron', 'nova', 'tempest')
-                for x in sorted((etc / name).rglob('*.*'))
-                if x.suffix in ('.conf', '.ini')
+                for path in sorted((etc / name).rglob('*.*'))
+                if path.suffix in ('.conf', '.ini')
             )
         )
 

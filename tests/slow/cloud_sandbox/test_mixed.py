@@ -29,7 +29,9 @@ class MixedTest(base.StockCloudTestCase):
         self.openstack('server reboot --hard --wait guest')
         self.assert_guest_gets_metadata()
         devices = self.data('server device list guest')
-        self.assertEqual({'web', 'db', None}, {x['Tag'] for x in devices})
+        self.assertEqual(
+            {'web', 'db', None}, {device['Tag'] for device in devices}
+        )
         self.assert_refused(
             'flavor set tiny --property hw:cpu_policy=dedicatd', 'Did you mean'
         )

@@ -28,16 +28,18 @@ class ReversedTest(base.StockCloudTestCase):
         return (
             self.data('server list -c ID -c Status -c Networks'),
             self.data('flavor list --long'),
-            [template[x] for x in ('uuid', 'name', 'steps', 'extra')],
+            [template[key] for key in ('uuid', 'name', 'steps', 'extra')],
         )
 
     def reserved(self):
         return [
-            self.data(f'resource provider inventory list {x["uuid"]}')[0][
-                'reserved'
-            ]
-            for x in self.data('resource provider list --sort-column name')
-            if x['name'].startswith(f'{catalog.PCI_HOST}_')
+            self.data(f'resource provider inventory list {provider["uuid"]}')[
+                0
+            ]['reserved']
+            for provider in self.data(
+                'resource provider list --sort-column name'
+            )
+            if provider['name'].startswith(f'{catalog.PCI_HOST}_')
         ]
 
     def use_a_device(self):
@@ -45,7 +47,9 @@ class ReversedTest(base.StockCloudTestCase):
         self.openstack('server delete --wait brief')
 
     def states(self):
-        return sorted(x['State'] for x in self.data('otu device list'))
+        return sorted(
+            device['State'] for device in self.data('otu device list')
+        )
 
     def reboot_guest(self):
         self.openstack('server reboot --hard --wait guest')
@@ -84,7 +88,10 @@ class ReversedTest(base.StockCloudTestCase):
         self.turn_on()
         self.assertEqual(
             {'frontend', None},
-            {x['Tag'] for x in self.data('server device list guest')},
+            {
+                device['Tag']
+                for device in self.data('server device list guest')
+            },
         )
         template = self.data('baremetal deploy template show CUSTOM_SMT')
         self.assertEqual(['CUSTOM_SAFE'], template['aliases'])
@@ -103,7 +110,11 @@ class ReversedTest(base.StockCloudTestCase):
         self.assertEqual([(0, 'On.')] * 4, list(found.values()))
 
     def use_the_plugins(self):
-        (nic,) = (x for x in self.data('server device list guest') if x['MAC'])
+        (nic,) = (
+            device
+            for device in self.data('server device list guest')
+            if device['MAC']
+        )
         self.assertEqual(('web', 'pci'), (nic['Tag'], nic['Bus']))
         self.openstack(f'server device set guest {nic["ID"]} --tag frontend')
         self.reboot_guest()

@@ -45,9 +45,9 @@ class StockTest(base.StockCloudTestCase):
         self.assertEqual(
             {'server_device_cloud-config'},
             {
-                x
-                for x in commands
-                if x.replace('_', ' ') not in str(NEEDING_THE_PLUGINS)
+                name
+                for name in commands
+                if name.replace('_', ' ') not in str(NEEDING_THE_PLUGINS)
             },
         )
 

@@ -3,7 +3,7 @@ import unittest
 from tests import helpers
 
 
-class StockTempestTest(unittest.TestCase):
+class UpstreamTempestTest(unittest.TestCase):
     def test_tempests_own_tests_of_device_tags_pass_with_the_plugins(self):
         self.assertEqual(
             ['test_tagged_attachment', *['test_tagged_boot_devices'] * 2],

@@ -31,7 +31,7 @@ class EndingTest(unittest.TestCase):
         self.mounts = pathlib.Path('/proc/self/mounts').read_text()
 
     def start(self):
-        """Return ``up``, part of its way, with a volume on a loop device."""
+        """Return an unfinished ``up``, with a volume on a loop device."""
         up = self.enterContext(
             subprocess.Popen(
                 [*self.sandbox, 'up'], stderr=subprocess.PIPE, text=True

@@ -26,7 +26,7 @@ class CommandTest(unittest.TestCase):
         subnets = openstack('subnet', 'list', '--project', 'demo')
         self.assertEqual(
             {'private-v4', 'private-v6'},
-            {x['Name'] for x in subnets},
+            {subnet['Name'] for subnet in subnets},
         )
         nodes = openstack('baremetal', 'node', 'list', '--driver', 'redfish')
         self.assertEqual(3, len(nodes))
@@ -82,7 +82,7 @@ class IsolationTest(unittest.TestCase):
     def test_no_interface_or_route_leads_out(self):
         links = json.loads(helpers.run(*INSIDE, 'ip', '-json', '-d', 'link'))
         self.assertEqual(
-            [], [x['ifname'] for x in links if 'link_netnsid' in x]
+            [], [link['ifname'] for link in links if 'link_netnsid' in link]
         )
         for version in ('-4', '-6'):
             self.assertEqual(

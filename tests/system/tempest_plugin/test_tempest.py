@@ -20,11 +20,11 @@ def everything():
             baremetal.DeployTemplate.list(cloud.baremetal),
         )
         return {
-            *((x.id, x.name) for kind in kinds for x in kind),
+            *((item.id, item.name) for kind in kinds for item in kind),
             *(
-                x
-                for y in cloud.baremetal.nodes(details=True)
-                for x in y.traits
+                trait
+                for node in cloud.baremetal.nodes(details=True)
+                for trait in node.traits
             ),
             *traits['traits'],
         }

@@ -27,14 +27,14 @@ def is_setting(line):
 
 class ConfigTest(unittest.TestCase):
     def test_plugins_are_enabled_by_the_snippets_and_the_command_alone(self):
-        stock, ours = rendered(stock=True), rendered(stock=False)
+        without, enabled = rendered(stock=True), rendered(stock=False)
         added = {
             name: {
                 line[1:]
-                for line in difflib.unified_diff(stock[name], ours[name])
+                for line in difflib.unified_diff(without[name], enabled[name])
                 if line[0] == '+' and is_setting(line[1:])
             }
-            for name in ours
+            for name in enabled
         }
         # These are for tempest, and for cleaning the simulated devices.
         del added['tempest/tempest.conf'], added['nova/nova-compute-pci.conf']
@@ -59,14 +59,20 @@ class ConfigTest(unittest.TestCase):
             r'literalinclude:: \S+/templates/plugins/(\S+)',
             ''.join(page.read_text() for page in pages),
         )
-        self.assertEqual({x.name for x in SNIPPETS}, set(shown))
+        self.assertEqual({snippet.name for snippet in SNIPPETS}, set(shown))
 
-    def test_stock_cloud_loads_no_plugin(self):
-        lines = [x for text in rendered(stock=True).values() for x in text]
+    def test_cloud_without_outfitter_loads_no_plugin(self):
+        lines = [
+            line for text in rendered(stock=True).values() for line in text
+        ]
         self.assertIn('extensions = dhcp,metadata_path', lines)
         self.assertEqual(
             [],
-            [x for x in lines if re.search(r'[=:,] ?outfitter[-.#]?', x)],
+            [
+                line
+                for line in lines
+                if re.search(r'[=:,] ?outfitter[-.#]?', line)
+            ],
         )
 
     def test_every_service_has_a_probe(self):

@@ -39,7 +39,7 @@ class StateTest(FolderTestCase):
             set(self.folder.root.iterdir()),
         )
 
-    def test_reused_process_id_is_not_taken_for_init(self):
+    def test_reused_process_id_is_not_mistaken_for_init(self):
         self.folder.reset()
         for record in (f'{os.getpid()} another-boot:1', '', 'x y', '0'):
             self.folder.init_record.write_text(record)

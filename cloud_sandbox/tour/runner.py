@@ -13,7 +13,7 @@ from cloud_sandbox import process
 _TIMEOUT = 300
 
 
-class Stage(contextlib.ExitStack):
+class Tour(contextlib.ExitStack):
     """Runs a chapter's commands, and at its end removes what they made."""
 
     def say(self, text: str) -> None:
@@ -26,27 +26,27 @@ class Stage(contextlib.ExitStack):
 
     def run(self, command: str) -> str:
         """Show a command and its output. It has to succeed."""
-        result = _shown(command)
+        result = _run_and_show(command)
         if result.returncode:
             raise errors.SandboxError('That command should have succeeded.')
         return result.stdout
 
-    def refused(self, command: str) -> str:
+    def run_refused(self, command: str) -> str:
         """Show a command and its output. It has to fail."""
-        result = _shown(command)
+        result = _run_and_show(command)
         if not result.returncode:
             raise errors.SandboxError('That command should have been refused.')
         return result.stdout
 
-    def quietly(self, command: str) -> str:
+    def run_quietly(self, command: str) -> str:
         return process.run('bash', '-o', 'pipefail', '-c', command)
 
-    def data(self, command: str) -> Any:
+    def query(self, command: str) -> Any:
         """Return what an ``openstack`` command shows, without showing it."""
-        return json.loads(self.quietly(f'{command} -f json'))
+        return json.loads(self.run_quietly(f'{command} -f json'))
 
-    def afterwards(self, command: str) -> None:
-        """Run a command when the chapter ends. It may find nothing to do."""
+    def add_cleanup(self, command: str) -> None:
+        """Run a command when the chapter ends, and ignore its failure."""
         self.callback(
             subprocess.run,
             shlex.split(command),
@@ -55,7 +55,7 @@ class Stage(contextlib.ExitStack):
         )
 
 
-def _shown(command: str) -> subprocess.CompletedProcess[str]:
+def _run_and_show(command: str) -> subprocess.CompletedProcess[str]:
     lines = textwrap.wrap(
         command, 75, break_long_words=False, break_on_hyphens=False
     )

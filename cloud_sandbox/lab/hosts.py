@@ -25,7 +25,7 @@ class Host(contextlib.ExitStack):
     """A network namespace, linked to the sandbox's and to nothing else."""
 
     datapath = 'netdev'
-    #: By how much to stretch the time limits for this host.
+    #: The factor by which time limits are multiplied for this host.
     slowness = 1
 
     def __init__(self, cloud: Any) -> None:
@@ -71,7 +71,7 @@ class Host(contextlib.ExitStack):
         )
 
     def connect(self, name: str) -> None:
-        """Make a link of this name, to ``eth0`` in the namespace of it."""
+        """Link an interface to ``eth0`` in the namespace of the same name."""
         self.run(
             *('ip', 'link', 'add', name, 'up', 'type', 'veth'),
             *('peer', 'name', 'eth0', 'netns', name),
@@ -94,7 +94,7 @@ class Host(contextlib.ExitStack):
         return stat.rpartition(') ')[2][:1] not in ('', 'Z')
 
     def kill(self, name: str) -> None:
-        """End a daemon as a crash would."""
+        """Kill a daemon, as a crash would."""
         if name in self.pids:
             self.run('sh', '-c', 'kill -KILL $0 || :', self.pids[name])
             process.wait_until(
@@ -135,7 +135,7 @@ class Host(contextlib.ExitStack):
         ]
 
     def launch_agent(self, settings: Settings, by: Sequence[str] = ()) -> None:
-        """Start the Open vSwitch agent anew, with an empty log."""
+        """Start the Open vSwitch agent again, with an empty log."""
         self.kill(AGENT)
         self.configure(settings)
         (self.folder / f'{AGENT}.log').write_text('')
@@ -144,7 +144,7 @@ class Host(contextlib.ExitStack):
     def start_agent(
         self, settings: Settings | None = None, by: Sequence[str] = ()
     ) -> None:
-        """Launch the agent, and wait until it has been over its ports."""
+        """Launch the agent, and wait until it has processed its ports."""
         self.launch_agent(settings or {}, by)
         process.wait_until(
             self._agent_is_ready,
