@@ -16,9 +16,12 @@ def checked(devices):
     """Return the list, if the schema allows it and names all of its keys."""
     jsonschema.validate({'devices': devices}, SCHEMA)
     known = SCHEMA['$defs']['device']['properties']
-    assert all(key in known for x in devices for key in x), devices
+    assert all(key in known for device in devices for key in device), devices
     return devices
 
 
 def by_tag(devices):
-    return {(x['type'], *x.get('tags', ())): x for x in checked(devices)}
+    return {
+        (device['type'], *device.get('tags', ())): device
+        for device in checked(devices)
+    }

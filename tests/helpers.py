@@ -70,5 +70,7 @@ def status(*arguments, prefix=()):
         *prefix, 'outfitter-status', *arguments, 'upgrade', 'check', '--json'
     )
     checks = json.loads(result.stdout or result.stderr)['checks']
-    assert result.returncode == max(x['result'] for x in checks)
-    return {x['check']: (x['result'], x['details']) for x in checks}
+    assert result.returncode == max(check['result'] for check in checks)
+    return {
+        check['check']: (check['result'], check['details']) for check in checks
+    }

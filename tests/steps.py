@@ -1,4 +1,4 @@
-"""Deploy steps, written briefly."""
+"""Builders of deploy steps for the tests."""
 
 
 def step(name, priority, **args):
@@ -12,7 +12,9 @@ def step(name, priority, **args):
 
 
 def bios(priority=110, **values):
-    settings = [{'name': x, 'value': y} for x, y in values.items()]
+    settings = [
+        {'name': name, 'value': value} for name, value in values.items()
+    ]
     return step('bios.apply_configuration', priority, settings=settings)
 
 
@@ -21,11 +23,20 @@ def disks(level='1', root=True):
 
 
 def old_raid(level='1', **args):
-    """Return the specification's example."""
+    """Return the specification's example of a RAID step."""
     return step(
         'raid.create_configuration', 10, logical_disks=disks(level), **args
     )
 
 
+def raid_layout(*logical_disks, priority=90, **args):
+    return step(
+        'raid.apply_configuration',
+        priority,
+        raid_config={'logical_disks': list(logical_disks)},
+        **args,
+    )
+
+
 def names(steps):
-    return [f'{x["interface"]}.{x["step"]}' for x in steps]
+    return [f'{entry["interface"]}.{entry["step"]}' for entry in steps]

@@ -24,6 +24,8 @@ INSIDE = ('outfitter-sandbox', 'run', '--')
 # Apart from the default folder, so that a sandbox in use is left alone.
 STATE_DIR = '/var/lib/outfitter-sandbox-tests'
 DEBIAN = 'cloud_sandbox.lab.debian'
+# tools/setup makes this environment, with the oldest Python of a guest.
+GUEST_ENVIRONMENT = pathlib.Path('.venv/guest')
 SPHINX = ('sphinx-build', '-q', '-W', '--keep-going', '-b', 'html')
 
 
@@ -36,6 +38,9 @@ class Checks:
         self._command('ruff check', ['ruff', 'check'])
         self._command('ruff format', ['ruff', 'format', '--check'])
         self._command('mypy', ['mypy'])
+        self._command(
+            'import-linter', ['lint-imports', '--no-cache', '--no-logo']
+        )
         if shutil.which('shellcheck'):
             self._command('shellcheck', ['tools/shellcheck-all'])
         else:
@@ -51,6 +56,7 @@ class Checks:
     def unit(self) -> None:
         for folder in _folders('unit'):
             self._stestr(folder)
+        self._guest_tool_on_python_3_9()
 
     def functional(self) -> None:
         for folder in _folders('functional'):
@@ -68,6 +74,33 @@ class Checks:
             for tier in ('system', 'slow') if started else ():
                 folder = pathlib.Path('tests', tier, 'tempest_plugin')
                 self._stestr(folder, INSIDE, ['--serial'])
+
+    def _guest_tool_on_python_3_9(self) -> None:
+        name = 'tests/unit/guest_udev on Python 3.9'
+        if not (GUEST_ENVIRONMENT / 'installed').exists():
+            self._cannot(
+                name,
+                f'{GUEST_ENVIRONMENT} is not set up. Put a working python3.9 '
+                f'or micromamba on PATH, and run tools/setup.',
+            )
+            return
+        _say(name)
+        result = subprocess.run(
+            [
+                GUEST_ENVIRONMENT / 'bin/python',
+                *('-m', 'unittest', 'discover', '--top-level-directory=.'),
+                '--start-directory=tests/unit/guest_udev',
+            ],
+            stderr=subprocess.PIPE,
+            text=True,
+            errors='replace',
+        )
+        print(result.stderr, end='', flush=True)
+        total = re.search(r'^Ran ([1-9]\d*) test', result.stderr, re.MULTILINE)
+        if result.returncode or not total:
+            self._fail(name)
+        else:
+            self.counts['passed'] += int(total[1])
 
     def _with_sandbox(self, tier: str, prepare: Sequence[str] = ()) -> None:
         with self._sandbox(tier) as started:
@@ -124,7 +157,9 @@ class Checks:
                 [
                     *prefix,
                     *('stestr', f'--repo-url={results}'),
-                    '--parallel-class',
+                    # Single tests are shared out more evenly than classes,
+                    # but in the sandbox a class may share its hosts.
+                    *(['--parallel-class'] if prefix else []),
                     *(
                         f'--test-path={folder}',
                         'run',

@@ -1,5 +1,10 @@
 """Sphinx's settings for the manual."""
 
+import pathlib
+import sys
+
+sys.path.insert(0, str(pathlib.Path(__file__).with_name('_exts')))
+
 project = 'Outfitter'
 copyright = 'Outfitter contributors'
 extensions = [
@@ -8,7 +13,10 @@ extensions = [
     'oslo_config.sphinxext',
     'oslo_policy.sphinxext',
     'nova_plugin.extra_specs.sphinxext',
+    'device_states',
+    'error_codes',
 ]
+graphviz_output_format = 'svg'
 html_theme = 'openstackdocs'
 templates_path = ['_templates']
 html_static_path = ['_static']

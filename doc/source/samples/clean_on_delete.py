@@ -29,7 +29,7 @@ class Endpoint:
         self.lock = threading.Lock()
 
     def info(self, *notification: object) -> None:
-        """Take all that is dirty, so a lost message only causes a delay."""
+        """Clean every dirty device, so a lost message only causes a delay."""
         with self.lock:
             dirty, _ = OtuDevice.survey(self.cloud.compute, self.host, 'dirty')
             for device in dirty:
@@ -42,11 +42,11 @@ class Endpoint:
     def clean(self, device: OtuDevice) -> None:
         placement = self.cloud.placement
         url = f'/resource_providers/{device.provider_id}/inventories'
-        # With the generation of before the clean, the zero is refused if the
-        # device has been given out in the meantime.
+        # The provider's generation is read before the clean, so Placement
+        # refuses the update if the device has been given out meanwhile.
         body = placement.get(url, raise_exc=True).json()
         inventory = body['inventories'][device.resource_class]
-        # A zero that is there already says that the device is clean.
+        # If reserved is 0 already, somebody has said that it is clean.
         if inventory['reserved'] and self.is_dirty(device):
             subprocess.run([*self.program, device.address], check=True)
             inventory['reserved'] = 0

@@ -53,7 +53,9 @@ class InstallTest(unittest.TestCase):
             *(self.pip, 'install', '--dry-run', '--quiet', '--report=-'),
             *(CONSTRAINTS, f'{self.wheel()}[neutron]'),
         )
-        names = {x['metadata']['name'] for x in json.loads(report)['install']}
+        names = {
+            item['metadata']['name'] for item in json.loads(report)['install']
+        }
         self.assertEqual({'neutron'}, names & {'ironic', 'neutron', 'nova'})
 
     def test_sample_package_of_extra_specs_installs_and_is_loaded(self):

@@ -19,7 +19,7 @@ def needed_by(name, extras=(), seen=None):
         need = requirements.Requirement(line)
         key = (utils.canonicalize_name(need.name), frozenset(need.extras))
         applies = not need.marker or any(
-            need.marker.evaluate({'extra': x}) for x in ('', *extras)
+            need.marker.evaluate({'extra': extra}) for extra in ('', *extras)
         )
         if applies and key not in seen:
             seen.add(key)
@@ -37,7 +37,7 @@ class PackagingTest(unittest.TestCase):
     def test_every_package_is_in_the_wheel(self):
         setup = configparser.ConfigParser()
         setup.read(tests.ROOT / 'setup.cfg')
-        found = {x.parent.name for x in tests.ROOT.glob('*/__init__.py')}
+        found = {path.parent.name for path in tests.ROOT.glob('*/__init__.py')}
         self.assertEqual(
             found - {'tests'}, set(setup['files']['packages'].split())
         )

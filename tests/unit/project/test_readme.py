@@ -18,5 +18,5 @@ class ReadmeTest(unittest.TestCase):
         pages = re.findall(r'<(doc/\S+)>`', README)
         self.assertNotEqual([], pages)
         self.assertEqual(
-            [], [x for x in pages if not (tests.ROOT / x).exists()]
+            [], [page for page in pages if not (tests.ROOT / page).exists()]
         )
