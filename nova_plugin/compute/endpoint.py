@@ -55,6 +55,14 @@ class Endpoint:
         )
 
     @_refusable
+    def retire_otu_device(
+        self, context: Any, device: str, reason: str
+    ) -> dict[str, Any]:
+        return self._devices.act_on_one(
+            device, operations.Retire(context.user_id, reason)
+        )
+
+    @_refusable
     def clean_new_otu_devices(self, context: Any) -> Sequence[dict[str, Any]]:
         return self._devices.act_on_new(operations.Clean(context.user_id))
 

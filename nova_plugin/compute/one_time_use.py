@@ -23,6 +23,8 @@ LOG = logging.getLogger(__name__)
 
 _Result = TypeVar('_Result')
 
+_HISTORY_LENGTH = 200
+
 
 class Devices:
     def __init__(self, tracker: resource_tracker.ResourceTracker) -> None:
@@ -68,10 +70,17 @@ class Devices:
     def show(self, name: str) -> dict[str, Any]:
         device = self._find(name)
         assert self._tracker.otu_store, 'the device was found in its ledger'
-        history = self._tracker.otu_store.ledger.history(device.id)
+        # One entry more than is shown tells whether there are older ones.
+        history = self._tracker.otu_store.ledger.history(
+            device.id, _HISTORY_LENGTH + 1
+        )
         return {
             **views.device(device),
-            'history': [views.history_entry(entry) for entry in history],
+            'history': [
+                views.history_entry(entry)
+                for entry in history[-_HISTORY_LENGTH:]
+            ],
+            'history_truncated': len(history) > _HISTORY_LENGTH,
         }
 
     def act_on_one(

@@ -38,6 +38,7 @@ class Code(enum.StrEnum):
     )
     CLEAN_REQUESTED = 'clean-requested', 'An operator asked for a clean.'
     RELEASED = 'released', 'Released: {text}'
+    RETIRED = 'retired', 'Retired: {text}'
     UNRESERVED = 'unreserved', 'An operator set reserved=0.'
     FOUND_RESERVED = (
         'found-reserved',

@@ -8,6 +8,7 @@ from typing import Any, Self
 from oslo_utils import timeutils
 
 from nova_plugin.one_time_use import transitions
+from nova_plugin.one_time_use.reasons import Code
 from nova_plugin.one_time_use.reasons import Reason
 from nova_plugin.one_time_use.transitions import Event
 from nova_plugin.one_time_use.transitions import State
@@ -51,6 +52,25 @@ class Reservation:
             and self.resource_class == other.resource_class
             and self.generation < other.generation
         )
+
+
+@dataclasses.dataclass(frozen=True)
+class Drive:
+    """What an NVMe drive says of itself. What was not read is None."""
+
+    model: str | None = None
+    #: The revision of the firmware that is running.
+    firmware: str | None = None
+    #: The revision in each firmware slot, with '' for an empty slot.
+    firmware_slots: tuple[str, ...] | None = None
+    #: The slot whose firmware will run after the next reset, from 1.
+    next_slot: int | None = None
+    #: The percentage of its endurance that it has used.
+    percent_used: int | None = None
+    #: The write commands that it has completed in its life.
+    write_commands: int | None = None
+    #: What has been written to it in its life, in units of 512,000 bytes.
+    units_written: int | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -103,6 +123,14 @@ class Device(Facts):
     #: Grows whenever the device ceases to be clean, and is copied to Nova's
     #: database. It is 0 in a record from before there were revisions.
     revision: int = 0
+    #: Whether a cleaner has erased it since it was last used or in doubt.
+    erased: bool = False
+    #: Whether that erase was tested, by reading the device afterwards.
+    verified: bool = False
+    #: Why an operator has retired it. It stays set while the device is still
+    #: in use or being erased, and only a release clears it.
+    retirement: str | None = None
+    drive: Drive | None = None
     #: What has happened since the record was read or saved. It is not stored:
     #: the ledger checks that these events lead from the stored state to this.
     unsaved_events: tuple[Event, ...] = dataclasses.field(
@@ -147,6 +175,9 @@ class Device(Facts):
     ) -> Self:
         """Return the record in the state to which an event leads.
 
+        A retired device that would be clean goes on to the state ``retired``,
+        so no event but a release can put it back into use.
+
         :raises IllegalTransition: If the event cannot happen in this state.
         """
         device = dataclasses.replace(
@@ -161,7 +192,27 @@ class Device(Facts):
         )
         if self.is_clean and not device.is_clean:
             device = device.having(revision=self.revision + 1)
-        return device.having(**changes)
+        if event not in transitions.KEEPING_ERASURE:
+            device = device.having(erased=False, verified=False)
+        device = device.having(**changes)
+        is_done = device.is_clean or (
+            event is Event.CLEAN_ABANDONED and device.erased
+        )
+        if device.retirement is not None and is_done:
+            return device.retired(device.retirement)
+        return device
+
+    def retired(self, text: str) -> Self:
+        """Return the record of a device that an operator keeps out of use.
+
+        One that holds a server's data keeps its state until it is erased.
+        """
+        device = self.having(retirement=text)
+        if self.belongs_to_server or self.state is State.CLEANING:
+            return device
+        if self.state is State.DIRTY:
+            return device.having(to_clean=True)
+        return device.after(Event.RETIRED, Reason.of(Code.RETIRED, text=text))
 
     def held_by(self, instance_id: str) -> Self:
         """Return the record of a device that an instance is found to have.
@@ -188,18 +239,34 @@ class CleanAttempt:
     result: Result
     #: What each cleaner of the profile did, as far as the attempt got.
     method: str | None = None
+    #: The capacity of a drive that the erase could not reach.
+    uncovered_bytes: int | None = None
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class HistoryEntry:
+    """One change of a device's record, and the record after the change."""
+
+    #: A UUID, which stays the same if the entry is sent twice.
+    id: str
+    device_id: str
     time: str
+    #: None in a device's first entry.
+    old_state: State | None
     state: State
+    #: What happened. A ledger of format 1 did not record it.
+    events: tuple[str, ...] = ()
     reason: Reason | None
     address: str
+    model: str
     serial: str | None
     resource_class: str | None
     instance_id: str | None
     project_id: str | None
+    erased: bool = False
+    verified: bool = False
+    retirement: str | None = None
+    drive: Drive | None = None
     #: The operator who asked for the change.
     user_id: str | None = None
     clean: CleanAttempt | None = None

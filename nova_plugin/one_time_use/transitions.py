@@ -16,6 +16,8 @@ class State(enum.StrEnum):
     QUARANTINED = 'quarantined'
     #: Clean, but Placement may still have the device reserved.
     RETURNING = 'returning'
+    #: Kept out of use until an operator releases it.
+    RETIRED = 'retired'
 
 
 class Event(enum.StrEnum):
@@ -45,6 +47,8 @@ class Event(enum.StrEnum):
     CLEAN_REQUESTED = 'clean-requested'
     #: An operator ran ``openstack otu device release``.
     RELEASED = 'released'
+    #: An operator ran ``openstack otu device retire``, and no erase is due.
+    RETIRED = 'retired'
     #: Somebody else has reserved the device in Placement.
     FOUND_RESERVED = 'found-reserved'
     #: An operator has set ``reserved=0``, which says that the device is clean.
@@ -77,6 +81,7 @@ TABLE = (
     (State.CLEANING, Event.FOUND_IN_USE, State.IN_USE),
     (State.QUARANTINED, Event.FOUND_IN_USE, State.IN_USE),
     (State.RETURNING, Event.FOUND_IN_USE, State.IN_USE),
+    (State.RETIRED, Event.FOUND_IN_USE, State.IN_USE),
     # Cleaning
     (State.DIRTY, Event.CLEAN_STARTED, State.CLEANING),
     (State.CLEANING, Event.CLEAN_SUCCEEDED, State.RETURNING),
@@ -91,10 +96,16 @@ TABLE = (
     (State.CLEANING, Event.CLEAN_REQUESTED, State.DIRTY),
     (State.QUARANTINED, Event.CLEAN_REQUESTED, State.DIRTY),
     (State.RETURNING, Event.CLEAN_REQUESTED, State.DIRTY),
+    (State.RETIRED, Event.CLEAN_REQUESTED, State.DIRTY),
     (State.DIRTY, Event.RELEASED, State.RETURNING),
     (State.CLEANING, Event.RELEASED, State.RETURNING),
     (State.QUARANTINED, Event.RELEASED, State.RETURNING),
     (State.RETURNING, Event.RELEASED, State.RETURNING),
+    (State.RETIRED, Event.RELEASED, State.RETURNING),
+    (State.AVAILABLE, Event.RETIRED, State.RETIRED),
+    (State.QUARANTINED, Event.RETIRED, State.RETIRED),
+    (State.RETURNING, Event.RETIRED, State.RETIRED),
+    (State.RETIRED, Event.RETIRED, State.RETIRED),
     (State.AVAILABLE, Event.FOUND_RESERVED, State.DIRTY),
     (State.DIRTY, Event.UNRESERVED, State.AVAILABLE),
     # Hardware that has moved, and records that cannot be trusted
@@ -108,12 +119,25 @@ TABLE = (
     (State.CLEANING, Event.DOUBTED, State.QUARANTINED),
     (State.QUARANTINED, Event.DOUBTED, State.QUARANTINED),
     (State.RETURNING, Event.DOUBTED, State.QUARANTINED),
+    (State.RETIRED, Event.DOUBTED, State.QUARANTINED),
     (State.AVAILABLE, Event.DISPLACED, State.QUARANTINED),
     (State.IN_USE, Event.DISPLACED, State.QUARANTINED),
     (State.DIRTY, Event.DISPLACED, State.QUARANTINED),
     (State.CLEANING, Event.DISPLACED, State.QUARANTINED),
     (State.QUARANTINED, Event.DISPLACED, State.QUARANTINED),
     (State.RETURNING, Event.DISPLACED, State.QUARANTINED),
+    (State.RETIRED, Event.DISPLACED, State.QUARANTINED),
+)
+
+#: The events after which an erased device is still known to be erased.
+KEEPING_ERASURE = frozenset(
+    {
+        Event.MOVED,
+        Event.PORT_NOT_CLEAN,
+        Event.RELEASED,
+        Event.RETIRED,
+        Event.RETURNED,
+    }
 )
 
 _TARGETS = {(source, event): target for source, event, target in TABLE}

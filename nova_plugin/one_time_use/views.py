@@ -29,6 +29,7 @@ def device(record: records.Device) -> dict[str, Any]:
         'instance_id': record.instance_id,
         'project_id': record.project_id,
         'new': record.doubt is not None,
+        **_condition(record),
     }
 
 
@@ -42,6 +43,7 @@ def history_entry(entry: records.HistoryEntry) -> dict[str, Any]:
         'resource_class': entry.resource_class,
         'instance_id': entry.instance_id,
         'project_id': entry.project_id,
+        **_condition(entry),
         'user_id': entry.user_id,
         'clean': _clean(entry.clean) if entry.clean else None,
     }
@@ -53,10 +55,26 @@ def _reason(reason: Reason | None) -> dict[str, str | None]:
     return {'reason': str(reason), 'reason_code': reason.code}
 
 
-def _clean(attempt: records.CleanAttempt) -> dict[str, str | None]:
+def _condition(
+    record: records.Device | records.HistoryEntry,
+) -> dict[str, Any]:
+    drive = record.drive or records.Drive()
+    return {
+        'erased': record.erased,
+        'verified': record.verified,
+        'retired': record.retirement is not None,
+        'retired_reason': record.retirement,
+        'model': drive.model,
+        'firmware': drive.firmware,
+        'wear_percent': drive.percent_used,
+    }
+
+
+def _clean(attempt: records.CleanAttempt) -> dict[str, Any]:
     return {
         'started_at': attempt.started_at,
         'finished_at': attempt.finished_at,
         'result': attempt.result.value,
         'method': attempt.method,
+        'uncovered_bytes': attempt.uncovered_bytes,
     }

@@ -66,6 +66,12 @@ class Job:
     methods: list[str] = dataclasses.field(default_factory=list)
     #: The device's serial, if a cleaner has read it.
     serial: str | None = None
+    #: Whether a cleaner has erased the device, even if the clean then fails.
+    erased: bool = False
+    #: Whether that erase was tested, by reading the device afterwards.
+    verified: bool = False
+    #: The capacity of a drive that the erase could not reach.
+    uncovered_bytes: int | None = None
 
     @property
     def function(self) -> sysfs.Function:

@@ -10,6 +10,7 @@ from oslo_versionedobjects import fields
 from nova_plugin.one_time_use import records
 from nova_plugin.one_time_use import views
 from nova_plugin.one_time_use.store.ledger import Ledger
+from nova_plugin.one_time_use.store.schema import Channel
 
 _SOURCE = 'outfitter-device-cleaner'
 _EVENT_TYPE = 'otu_device.clean'
@@ -53,7 +54,8 @@ def _payload(host: str, entry: records.HistoryEntry) -> Any:
 
 def send(ledger: Ledger, host: str) -> None:
     """Send each notification that is unsent. A crash may repeat one."""
-    for number, entry in ledger.unsent().items() if ledger.exists() else ():
+    unsent = ledger.unsent(Channel.CLEANS) if ledger.exists() else {}
+    for number, entry in unsent.items():
         assert entry.clean
         notifier = rpc.get_versioned_notifier(f'{_SOURCE}:{host}')
         notify, phase = notifier.error, 'error'
@@ -64,4 +66,4 @@ def send(ledger: Ledger, host: str) -> None:
             f'{_EVENT_TYPE}.{phase}',
             _payload(host, entry),
         )
-        ledger.mark_sent(number)
+        ledger.mark_sent(Channel.CLEANS, [number])

@@ -53,6 +53,9 @@ class Outcome:
     serial: str | None = None
     #: The device's inode in sysfs, which changes if a cleaner rescans it.
     inode: int | None = None
+    erased: bool = False
+    verified: bool = False
+    uncovered_bytes: int | None = None
 
 
 # The process inherits this as it is forked.
@@ -90,6 +93,9 @@ def clean(device: records.Device, dry_run: bool = False) -> Outcome:
         answer['method'],
         answer['serial'],
         answer['inode'],
+        answer['erased'],
+        answer['verified'],
+        answer['uncovered_bytes'],
     )
 
 
@@ -120,6 +126,9 @@ def _clean(record: str, dry_run: bool) -> str:
             'method': ', '.join(job.methods) or None,
             'serial': job.serial,
             'inode': job.function.inode,
+            'erased': job.erased,
+            'verified': job.verified,
+            'uncovered_bytes': job.uncovered_bytes,
         }
     )
 
@@ -152,6 +161,7 @@ def _run(setup: Setup, job: base.Job, dry_run: bool) -> None:
                 ) from None
         # The device may have been replaced while it was being cleaned.
         _check_identity(function, job.device)
+    job.erased = any(cleaner.ERASES for cleaner in profile.cleaners.values())
 
 
 def _check_identity(function: sysfs.Function, device: records.Device) -> None:

@@ -198,6 +198,8 @@ class CleaningService:
                 reason,
                 serial=outcome.serial or device.serial,
                 inode=outcome.inode or device.inode,
+                erased=outcome.erased,
+                verified=outcome.verified,
             ),
             clean=_attempt(device, outcome),
         )
@@ -243,5 +245,9 @@ def _attempt(
     device: Device, outcome: privileged.Outcome
 ) -> records.CleanAttempt:
     return records.CleanAttempt(
-        device.since, records.now(), outcome.result, outcome.method
+        device.since,
+        records.now(),
+        outcome.result,
+        outcome.method,
+        outcome.uncovered_bytes,
     )

@@ -61,7 +61,7 @@ class DeviceStore:
     def locked(self, device: Device) -> Iterator[Device]:
         """Lock a device and its other ports, and yield its current record."""
         while True:
-            ports = [device, *self._other_ports(device)]
+            ports = [device, *self.other_ports(device)]
             with self.ledger.lock(*(port.address for port in ports)):
                 current = self.ledger.device(device.id)
                 if current.address == device.address:
@@ -98,7 +98,7 @@ class DeviceStore:
         """Say whether a device is allocated, through any of its ports."""
         return any(
             port.provider and self.placement.is_allocated(port.provider)
-            for port in (device, *self._other_ports(device))
+            for port in (device, *self.other_ports(device))
         )
 
     def reallocate(self, instance: str, old: str, new: str) -> bool:
@@ -114,9 +114,9 @@ class DeviceStore:
 
     def unclean_port(self, device: Device) -> Device | None:
         """Return another port of a drive, if this one has to wait for it."""
-        return sharing.unclean_port(device, self._other_ports(device))
+        return sharing.unclean_port(device, self.other_ports(device))
 
-    def _other_ports(self, device: Device) -> list[Device]:
+    def other_ports(self, device: Device) -> list[Device]:
         if not sharing.drive_of(device):
             return []
         return sharing.other_ports(device, self.ledger.devices())
@@ -177,8 +177,10 @@ class DeviceStore:
             confirmed = device.confirmed
             if confirmed and confirmed.precedes(inventory.version):
                 reason = Reason.of(Code.UNRESERVED)
-                return self.save(device.after(Event.UNRESERVED, reason))
-            if confirmed:
+                device = self.save(device.after(Event.UNRESERVED, reason))
+                if device.is_available:
+                    return device
+            elif confirmed:
                 # That reservation is lost, so a later reserved=0 must not be
                 # taken for an operator's clearing of it.
                 device = self.save(device.having(confirmed=None))
@@ -212,7 +214,7 @@ class DeviceStore:
         ports = {
             port.id: port
             for device in devices
-            for port in (device, *self._other_ports(device))
+            for port in (device, *self.other_ports(device))
         }
         devices = [port for port in ports.values() if port.present]
         with (
@@ -299,6 +301,8 @@ def _unclaimed(
         reason,
         instance_id=before.instance_id,
         project_id=before.project_id,
+        erased=before.erased,
+        verified=before.verified,
     )
 
 

@@ -4,38 +4,26 @@ It is a folder with an SQLite database and lock files, shared by the compute
 service and the cleaner.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 import contextlib
 import fcntl
 import os
 import pathlib
 import sqlite3
 import tempfile
+import uuid
 
 from oslo_concurrency import lockutils
 
 from nova_plugin.one_time_use import records
 from nova_plugin.one_time_use import transitions
 from nova_plugin.one_time_use.store import migration
+from nova_plugin.one_time_use.store import schema
 from nova_plugin.one_time_use.store import serialization
-
-#: The format of the database, which is its ``user_version``.
-VERSION = 2
+from nova_plugin.one_time_use.store.schema import Channel
+from nova_plugin.one_time_use.store.schema import VERSION
 
 _DATABASE = 'ledger.sqlite'
-_SCHEMA = f"""
-CREATE TABLE devices (id TEXT PRIMARY KEY, record TEXT NOT NULL);
-CREATE TABLE events (
-    id INTEGER PRIMARY KEY,
-    device TEXT NOT NULL,
-    record TEXT NOT NULL,
-    unsent INTEGER NOT NULL
-);
-CREATE INDEX events_of_device ON events (device);
-CREATE INDEX events_unsent ON events (id) WHERE unsent;
-PRAGMA user_version = {VERSION};
-"""
-_HISTORY_LENGTH = 200
 _BUSY_TIMEOUT = 30
 
 
@@ -75,7 +63,9 @@ class Ledger:
             parent.mkdir(parents=True, exist_ok=True)
             draft = pathlib.Path(tempfile.mkdtemp(prefix='.new', dir=parent))
             with contextlib.closing(sqlite3.connect(draft / _DATABASE)) as db:
-                db.executescript(_SCHEMA)
+                for statement in (*schema.DEVICES, *schema.EVENTS):
+                    db.execute(statement)
+                db.execute(f'PRAGMA user_version = {VERSION}')
             _sync(draft)
             draft.rename(self.folder)
             _sync(parent)
@@ -123,13 +113,15 @@ class Ledger:
                 raise self._unreadable(f'it has lost the record {device_id}')
             return serialization.load_device(text)
 
-    def history(self, device_id: str) -> list[records.HistoryEntry]:
+    def history(
+        self, device_id: str, limit: int = 200
+    ) -> list[records.HistoryEntry]:
         """Return a device's latest history entries, the oldest first."""
         with self._reading() as db:
             rows = db.execute(
                 'SELECT record FROM events WHERE device = ? '
                 'ORDER BY id DESC LIMIT ?',
-                (device_id, _HISTORY_LENGTH),
+                (device_id, limit),
             )
             latest = [serialization.load_history_entry(row[0]) for row in rows]
         return latest[::-1]
@@ -151,26 +143,38 @@ class Ledger:
             for device in devices:
                 old = _replace(db, device)
                 if user_id or clean or _summary(old) != _summary(device):
-                    entry = _history_entry(device, user_id, clean)
-                    db.execute(
-                        'INSERT INTO events VALUES (NULL, ?, ?, ?)',
-                        (device.id, serialization.dump(entry), bool(clean)),
-                    )
+                    _append(db, _history_entry(old, device, user_id, clean))
 
-    def unsent(self) -> dict[int, records.HistoryEntry]:
-        """Return the cleans that still need a notification, by number."""
+    def unsent(
+        self, channel: Channel, limit: int = 100
+    ) -> dict[int, records.HistoryEntry]:
+        """Return the oldest entries that a channel has to send, by number."""
         with self._reading() as db:
             rows = db.execute(
-                'SELECT id, record FROM events WHERE unsent ORDER BY id'
+                'SELECT id, record FROM outbox JOIN events ON id = event '
+                'WHERE channel = ? ORDER BY event LIMIT ?',
+                (channel, limit),
             )
             return {
                 number: serialization.load_history_entry(text)
                 for number, text in rows
             }
 
-    def mark_sent(self, number: int) -> None:
+    def mark_sent(self, channel: Channel, numbers: Iterable[int]) -> None:
         with self._reading() as db, self._transaction(db):
-            db.execute('UPDATE events SET unsent = 0 WHERE id = ?', (number,))
+            db.executemany(
+                'DELETE FROM outbox WHERE channel = ? AND event = ?',
+                ((channel, number) for number in numbers),
+            )
+
+    def prune(self, before: str) -> int:
+        """Delete the history from before a time, except what is unsent."""
+        with self._reading() as db, self._transaction(db):
+            return db.execute(
+                'DELETE FROM events WHERE time < ? '
+                'AND id NOT IN (SELECT event FROM outbox)',
+                (before,),
+            ).rowcount
 
     @contextlib.contextmanager
     def lock(self, *addresses: str) -> Iterator[None]:
@@ -330,23 +334,56 @@ def _summary(device: records.Device | None) -> tuple[object, ...]:
     """Return the values whose change is worth an entry in the history."""
     if device is None:
         return ()
-    return device.state, device.reason, device.address, device.instance_id
+    return (
+        device.state,
+        device.reason,
+        device.address,
+        device.instance_id,
+        device.project_id,
+        device.retirement,
+    )
+
+
+def _append(db: sqlite3.Connection, entry: records.HistoryEntry) -> None:
+    """Add an entry to the history, and to the outbox."""
+    number = db.execute(
+        'INSERT INTO events VALUES (NULL, ?, ?, ?)',
+        (entry.device_id, entry.time, serialization.dump(entry)),
+    ).lastrowid
+    db.executemany(
+        'INSERT INTO outbox VALUES (?, ?)',
+        (
+            (channel, number)
+            for channel in Channel
+            if entry.clean or channel is not Channel.CLEANS
+        ),
+    )
 
 
 def _history_entry(
+    old: records.Device | None,
     device: records.Device,
     user_id: str | None,
     clean: records.CleanAttempt | None,
 ) -> records.HistoryEntry:
     return records.HistoryEntry(
-        records.now(),
-        device.state,
-        device.reason,
-        device.address,
-        device.serial,
-        device.resource_class,
-        device.instance_id,
-        device.project_id,
-        user_id,
-        clean,
+        id=str(uuid.uuid4()),
+        device_id=device.id,
+        time=records.now(),
+        old_state=old.state if old else None,
+        state=device.state,
+        events=device.unsaved_events,
+        reason=device.reason,
+        address=device.address,
+        model=device.model,
+        serial=device.serial,
+        resource_class=device.resource_class,
+        instance_id=device.instance_id,
+        project_id=device.project_id,
+        erased=device.erased,
+        verified=device.verified,
+        retirement=device.retirement,
+        drive=device.drive,
+        user_id=user_id,
+        clean=clean,
     )

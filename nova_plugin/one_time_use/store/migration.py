@@ -1,19 +1,30 @@
 """Upgrading a ledger from format 1, which stored each reason as a sentence.
 
 Format 2 replaces a record's ``reason`` with ``reason_code`` and
-``reason_details``. The sentences here are stored data: do not reword them.
+``reason_details``, says in each record whether the device is erased, and has
+an outbox. The sentences here are stored data: do not reword them.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 import functools
 import json
 import re
 import sqlite3
 import string
+from typing import Any
+import uuid
 
 from nova_plugin.one_time_use.reasons import Code
 from nova_plugin.one_time_use.reasons import Reason
+from nova_plugin.one_time_use.store import schema
 from nova_plugin.one_time_use.store import serialization
+from nova_plugin.one_time_use.store.schema import Channel
+
+_NOT_ERASED = {'erased': False, 'verified': False}
+# The nvme cleaner recorded its method only after it had verified the erase.
+_NVME_METHOD = re.compile(
+    'nvme (crypto-sanitize|block-sanitize|secure-format|write-zeroes)'
+)
 
 # The first match wins. Each field is {detail} or {detail:kind}.
 _SENTENCES = {
@@ -98,21 +109,81 @@ _SENTENCES = {
 
 def to_format_2(db: sqlite3.Connection) -> None:
     """Rewrite every record, in the transaction that the caller has begun."""
-    for table in ('devices', 'events'):
-        rows = db.execute(f'SELECT id, record FROM {table}').fetchall()
-        db.executemany(
-            f'UPDATE {table} SET record = ? WHERE id = ?',
-            ((_migrated(text), row_id) for row_id, text in rows),
+    devices = {
+        device_id: _with_reason_code(text)
+        for device_id, text in db.execute('SELECT id, record FROM devices')
+    }
+    latest = _migrate_events(db, devices)
+    for device_id, device in devices.items():
+        device |= _erasure_in(latest.get(device_id, _NOT_ERASED))
+        db.execute(
+            'UPDATE devices SET record = ? WHERE id = ?',
+            (json.dumps(device), device_id),
         )
     db.execute('PRAGMA user_version = 2')
 
 
-def _migrated(text: str) -> str:
-    values = json.loads(text)
+def _migrate_events(
+    db: sqlite3.Connection, devices: Mapping[str, Mapping[str, Any]]
+) -> dict[str, dict[str, Any]]:
+    """Queue the history for the audit trail. Return each device's last."""
+    rows = db.execute(
+        'SELECT id, device, record, unsent FROM events ORDER BY id'
+    ).fetchall()
+    db.execute('DROP TABLE events')
+    for statement in schema.EVENTS:
+        db.execute(statement)
+    latest: dict[str, dict[str, Any]] = {}
+    for number, device_id, text, unsent in rows:
+        entry = _with_reason_code(text)
+        previous = latest.get(device_id)
+        # A backup that is restored and upgraded again gets the same ids, so
+        # the audit trail does not get its entries twice.
+        name = f'{device_id} {number} {text}'
+        latest[device_id] = entry = entry | {
+            'id': str(uuid.uuid5(uuid.NAMESPACE_OID, name)),
+            'device_id': device_id,
+            'model': devices[device_id]['model'],
+            'old_state': previous and previous['state'],
+            **_erasure(entry, previous),
+        }
+        db.execute(
+            'INSERT INTO events VALUES (?, ?, ?, ?)',
+            (number, device_id, entry['time'], json.dumps(entry)),
+        )
+        queue = 'INSERT INTO outbox VALUES (?, ?)'
+        db.execute(queue, (Channel.AUDIT, number))
+        if unsent:
+            db.execute(queue, (Channel.CLEANS, number))
+    return latest
+
+
+def _erasure(
+    entry: Mapping[str, Any], previous: Mapping[str, Any] | None
+) -> dict[str, bool]:
+    """Say whether a device was erased, from the methods of its last clean."""
+    if clean := entry['clean']:
+        if clean['result'] == 'interrupted':
+            return _NOT_ERASED
+        methods = set((clean['method'] or '').split(', '))
+        verified = any(map(_NVME_METHOD.fullmatch, methods))
+        erased = clean['result'] == 'succeeded' and methods != {'pci-reset'}
+        return {'erased': verified or erased, 'verified': verified}
+    if previous and entry['state'] in ('available', 'returning'):
+        return _erasure_in(previous)
+    return _NOT_ERASED
+
+
+def _erasure_in(values: Mapping[str, Any]) -> dict[str, bool]:
+    return {key: values[key] for key in _NOT_ERASED}
+
+
+def _with_reason_code(text: str) -> dict[str, Any]:
+    values: dict[str, Any] = json.loads(text)
     sentence = values['reason']
     del values['reason']
     reason = None if sentence is None else parse(sentence)
-    return json.dumps(values | serialization.reason_values(reason))
+    return values | serialization.reason_values(reason)
 
 
 def parse(sentence: str) -> Reason:

@@ -16,6 +16,7 @@ _Record = TypeVar(
     '_Record',
     records.CleanAttempt,
     records.Device,
+    records.Drive,
     records.HistoryEntry,
     records.Reservation,
 )
@@ -46,6 +47,9 @@ def load_device(text: str) -> records.Device:
 
 def load_history_entry(text: str) -> records.HistoryEntry:
     values = _load(text)
+    values['events'] = tuple(values.get('events', ()))
+    if values['old_state']:
+        values['old_state'] = State(values['old_state'])
     if clean := values['clean']:
         clean['result'] = records.Result(clean['result'])
         values['clean'] = _record(records.CleanAttempt, clean)
@@ -73,6 +77,17 @@ def reason_from(values: Mapping[str, Any]) -> Reason | None:
     return Reason(code, details)
 
 
+def drive_from(values: Mapping[str, Any] | None) -> records.Drive | None:
+    if values is None:
+        return None
+    drive = _record(records.Drive, values)
+    if drive.firmware_slots is None:
+        return drive
+    return dataclasses.replace(
+        drive, firmware_slots=tuple(drive.firmware_slots)
+    )
+
+
 def _values(record: records.Device | records.HistoryEntry) -> dict[str, Any]:
     values = dataclasses.asdict(record)
     del values['reason']
@@ -85,9 +100,10 @@ def _load(text: str) -> dict[str, Any]:
     values: dict[str, Any] = json.loads(text)
     values['state'] = State(values['state'])
     values['reason'] = reason_from(values)
+    values['drive'] = drive_from(values.get('drive'))
     return values
 
 
-def _record(kind: type[_Record], values: dict[str, Any]) -> _Record:
+def _record(kind: type[_Record], values: Mapping[str, Any]) -> _Record:
     known = {field.name for field in dataclasses.fields(kind)}
     return kind(**{key: values[key] for key in values if key in known})

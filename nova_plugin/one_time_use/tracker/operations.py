@@ -67,11 +67,28 @@ class Release:
                     errors.Code.OTU_DEVICE_AVAILABLE,
                 )
             reason = Reason.of(Code.RELEASED, text=self.reason)
-            device = device.after(Event.RELEASED, reason)
+            device = device.after(Event.RELEASED, reason, retirement=None)
             if holder:
                 # The server that has the device's address gets the device.
                 device = device.held_by(holder).having(reason=reason)
             return _save_and_sync(store, device, self.user_id)
+
+
+@dataclasses.dataclass(frozen=True)
+class Retire:
+    """Keep a device and its other ports out of use until a release."""
+
+    user_id: str | None
+    reason: str
+
+    def __call__(self, host: HostDevices, device: Device) -> Device:
+        store = host.store
+        with store.locked(device) as device:
+            for port in store.other_ports(device):
+                _save_and_sync(store, port.retired(self.reason), self.user_id)
+            return _save_and_sync(
+                store, device.retired(self.reason), self.user_id
+            )
 
 
 def on_one(host: HostDevices, device: Device, operation: Operation) -> Device:
@@ -93,10 +110,12 @@ def on_new(host: HostDevices, operation: Operation) -> list[Device]:
 def _on_new_device(
     host: HostDevices, device: Device, operation: Operation
 ) -> Device:
-    if isinstance(operation, Release) and device.doubt is Doubt.NEW_OR_USED:
+    if isinstance(operation, Release) and (
+        device.doubt is Doubt.NEW_OR_USED or device.retirement is not None
+    ):
         LOG.debug(
-            'Device %s stays in quarantine: a server may have used it, so it '
-            'is released only by name.',
+            'Device %s stays in quarantine: it is retired, or a server may '
+            'have used it, so it is released only by name.',
             device.address,
         )
         return device

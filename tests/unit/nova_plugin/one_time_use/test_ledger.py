@@ -13,6 +13,7 @@ from nova_plugin.one_time_use import transitions
 from nova_plugin.one_time_use.reasons import Code
 from nova_plugin.one_time_use.reasons import Reason
 from nova_plugin.one_time_use.store import ledger
+from nova_plugin.one_time_use.store.schema import Channel
 from nova_plugin.one_time_use.transitions import Event
 from nova_plugin.one_time_use.transitions import State
 
@@ -50,6 +51,7 @@ class LedgerTest(unittest.TestCase):
         for event in (
             *(Event.CLAIMED, Event.VACATED, Event.CLEAN_STARTED),
             *(Event.CLEAN_ABANDONED, Event.RELEASED, Event.RETURNED),
+            Event.RETIRED,
         ):
             (device,) = self.ledger.devices() or [DEVICE]
             self.ledger.save(changed := device.after(event))
@@ -103,9 +105,27 @@ class LedgerTest(unittest.TestCase):
                 for entry in self.ledger.history('one')
             ],
         )
-        (number,) = self.ledger.unsent()
-        self.ledger.mark_sent(number)
-        self.assertEqual({}, self.ledger.unsent())
+        (number,) = self.ledger.unsent(Channel.CLEANS)
+        self.ledger.mark_sent(Channel.CLEANS, [number])
+        self.assertEqual({}, self.ledger.unsent(Channel.CLEANS))
+        for channel in (Channel.AUDIT, Channel.UPDATES):
+            self.assertEqual(
+                self.ledger.history('one'),
+                list(self.ledger.unsent(channel).values()),
+            )
+
+    def test_old_history_is_pruned_only_once_every_channel_has_sent_it(self):
+        self.ledger.save(DEVICE)
+        self.ledger.mark_sent(Channel.AUDIT, [1])
+        self.assertEqual(0, self.ledger.prune('9999'))
+        self.ledger.mark_sent(Channel.UPDATES, [1])
+        self.assertEqual(0, self.ledger.prune('2000'))
+
+        self.assertEqual(1, self.ledger.prune('9999'))
+
+        self.assertEqual([], self.ledger.history('one'))
+        self.ledger.save(DEVICE.after(Event.CLAIMED))
+        self.assertEqual([2], list(self.ledger.unsent(Channel.AUDIT)))
 
     def test_devices_are_saved_all_or_none(self):
         broken = DEVICE.having(id='two', serial=object())
@@ -160,6 +180,6 @@ class LedgerTest(unittest.TestCase):
         self.assertEqual(
             records.Reservation('provider', 'CUSTOM_NVME', 7), device.confirmed
         )
-        (event,) = self.ledger.unsent().values()
+        (event,) = self.ledger.unsent(Channel.CLEANS).values()
         self.assertEqual([event], self.ledger.history(device.id))
         self.assertEqual('failed', event.clean.result)

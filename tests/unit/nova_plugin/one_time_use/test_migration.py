@@ -22,6 +22,7 @@ from nova_plugin.one_time_use.reasons import Reason
 from nova_plugin.one_time_use.store import device_store
 from nova_plugin.one_time_use.store import ledger
 from nova_plugin.one_time_use.store import migration
+from nova_plugin.one_time_use.store.schema import Channel
 
 SAMPLE = pathlib.Path(__file__).parent / 'released/ledger.sql'
 PROGRAM_FAILED = Reason(
@@ -274,9 +275,46 @@ class ReleasedLedgerTest(unittest.TestCase):
                     sentence and migration.parse(sentence), new.reason
                 )
                 read = dataclasses.asdict(new)
+                if old.get('clean'):
+                    self.assertIsNone(read['clean'].pop('uncovered_bytes'))
                 self.assertEqual(old, {key: read[key] for key in old})
-        (unsent,) = self.ledger.unsent().values()
+        (unsent,) = self.ledger.unsent(Channel.CLEANS).values()
         self.assertEqual('failed', unsent.clean.result)
+
+    def test_whole_history_is_queued_for_the_audit_trail_with_stable_ids(self):
+        sample = (self.ledger.folder / 'ledger.sqlite').read_bytes()
+        self.ledger.upgrade()
+        queued = self.ledger.unsent(Channel.AUDIT)
+
+        (self.ledger.folder / 'ledger.sqlite').write_bytes(sample)
+        self.ledger.upgrade()
+
+        self.assertEqual(23, len({entry.id for entry in queued.values()}))
+        self.assertEqual(queued, self.ledger.unsent(Channel.AUDIT))
+        self.assertEqual({}, self.ledger.unsent(Channel.UPDATES))
+
+    def test_erasure_is_told_from_the_method_of_the_last_clean(self):
+        for number, method, erased, verified in (
+            (13, 'command /bin/wipe', True, False),
+            (13, 'pci-reset', False, False),
+            (13, 'nvme write-zeroes, pci-reset', True, True),
+            # A worn drive was quarantined whether or not its erase failed.
+            (17, 'nvme crypto-sanitize', True, True),
+            (17, None, False, False),
+        ):
+            with self.subTest(method):
+                self.setUp()
+                with self.db:
+                    (device_id,) = self.db.execute(
+                        'UPDATE events SET record = json_set(record, '
+                        "'$.clean.method', ?) WHERE id = ? RETURNING device",
+                        (method, number),
+                    ).fetchone()
+                self.ledger.upgrade()
+                device = self.ledger.device(device_id)
+                self.assertEqual(
+                    (erased, verified), (device.erased, device.verified)
+                )
 
     def test_second_upgrade_changes_nothing(self):
         self.ledger.upgrade()

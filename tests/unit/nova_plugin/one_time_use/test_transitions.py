@@ -44,6 +44,7 @@ class TransitionsTest(unittest.TestCase):
                 (State.DIRTY, Event.RELEASED),
                 (State.CLEANING, Event.RELEASED),
                 (State.QUARANTINED, Event.RELEASED),
+                (State.RETIRED, Event.RELEASED),
                 (State.IN_USE, Event.CLAIM_RETRIED),
                 (State.IN_USE, Event.CLAIM_FAILED),
             },
@@ -53,6 +54,11 @@ class TransitionsTest(unittest.TestCase):
                 if target in CLEAN and source not in CLEAN
             },
         )
+
+    def test_no_event_makes_a_retired_device_clean(self):
+        for source, event, _ in transitions.TABLE:
+            device = device_in(source).having(retirement='Worn').after(event)
+            self.assertNotIn(device.state, CLEAN, (source, event))
 
     def test_only_an_available_device_can_be_claimed(self):
         self.assertEqual(
