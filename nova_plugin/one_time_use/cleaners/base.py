@@ -109,30 +109,29 @@ class Job:
 
         :param name: What a failure calls the program, if not :func:`name_of`.
         """
+        output = self.run_binary(*argv, environment=environment, name=name)
+        return _text(output)
+
+    def run_binary(
+        self,
+        *argv: str,
+        environment: Mapping[str, str] | None = None,
+        name: str | None = None,
+    ) -> bytes:
+        """Do as :meth:`run` does, but return the output as it was written."""
         program = name or name_of(argv)
-        # -P keeps the supervisor from importing the modules beside it.
-        supervise = (sys.executable, '-P', supervisor.__file__)
-        limit = f'{self.remaining() + 0.01:.2f}'
+        self.remaining()
         with (
             tempfile.TemporaryFile() as stdout,
             tempfile.TemporaryFile() as stderr,
         ):
-            status = subprocess.call(
-                [*supervise, limit, *argv],
-                env={'PATH': PATH, 'LC_ALL': 'C', **(environment or {})},
-                stdin=subprocess.DEVNULL,
-                stdout=stdout,
-                stderr=stderr,
-                pass_fds=self.inherited,
-                start_new_session=True,
-                umask=0o022,
-            )
+            status = self._supervise(argv, environment or {}, stdout, stderr)
             if status < 0:
                 raise Unfit(Reason.of(Code.SUPERVISOR_KILLED, program=program))
             if status:
                 self.remaining()
-                output = _tail(stderr, _QUOTED_BYTES) or _tail(
-                    stdout, _QUOTED_BYTES
+                output = _text(_tail(stderr, _QUOTED_BYTES)) or _text(
+                    _tail(stdout, _QUOTED_BYTES)
                 )
                 raise Failed(
                     Reason.of(
@@ -143,6 +142,26 @@ class Job:
                     )
                 )
             return _tail(stdout, _OUTPUT_LIMIT)
+
+    def _supervise(
+        self,
+        argv: Sequence[str],
+        environment: Mapping[str, str],
+        stdout: IO[bytes],
+        stderr: IO[bytes],
+    ) -> int:
+        limit = f'{self.remaining() + 0.01:.2f}'
+        return subprocess.call(
+            # -P keeps the supervisor from importing the modules beside it.
+            [sys.executable, '-P', supervisor.__file__, limit, *argv],
+            env={'PATH': PATH, 'LC_ALL': 'C', **environment},
+            stdin=subprocess.DEVNULL,
+            stdout=stdout,
+            stderr=stderr,
+            pass_fds=self.inherited,
+            start_new_session=True,
+            umask=0o022,
+        )
 
 
 def name_of(argv: Sequence[str]) -> str:
@@ -159,9 +178,13 @@ def name_of(argv: Sequence[str]) -> str:
     return ' '.join([argv[0], *scripts])
 
 
-def _tail(file: IO[bytes], size: int) -> str:
+def _tail(file: IO[bytes], size: int) -> bytes:
     file.seek(max(0, file.seek(0, os.SEEK_END) - size))
-    return file.read().decode(errors='replace').strip()
+    return file.read()
+
+
+def _text(output: bytes) -> str:
+    return output.decode(errors='replace').strip()
 
 
 def _one_line(text: str) -> str:

@@ -8,9 +8,11 @@ import dataclasses
 import enum
 import json
 import re
+import shutil
 from typing import Any
 
 from nova_plugin.one_time_use.cleaners import base
+from nova_plugin.one_time_use.cleaners import nvme_pages
 from nova_plugin.one_time_use.cleaners import users
 from nova_plugin.one_time_use.reasons import Code
 from nova_plugin.one_time_use.reasons import Reason
@@ -18,6 +20,10 @@ from nova_plugin.one_time_use.reasons import Reason
 PROGRAM = 'nvme'
 
 _LIST_LENGTH = 1024
+
+
+def is_installed() -> bool:
+    return shutil.which(PROGRAM, path=base.PATH) is not None
 
 
 class Sanitize(enum.IntEnum):
@@ -148,6 +154,22 @@ class Controller:
                 Reason.of(Code.SANITIZE_LOG_UNREADABLE, log=str(log))
             )
         return Sanitize(int(code[1])), log['cdw10_info'] & 0b111
+
+    def identity(self) -> nvme_pages.Identity:
+        return nvme_pages.Identity.parse(self._page('id-ctrl'))
+
+    def smart(self) -> nvme_pages.Health:
+        return nvme_pages.Health.parse(self._page('smart-log'))
+
+    def firmware(self) -> nvme_pages.Firmware:
+        return nvme_pages.Firmware.parse(self._page('fw-log'))
+
+    def _page(self, command: str) -> bytes:
+        return self.job.run_binary(
+            *(PROGRAM, command, str(users.DEV / self.name)),
+            '--output-format=binary',
+            name=f'{PROGRAM} {command}',
+        )
 
     def _json(self, command: str, *options: str) -> Any:
         output = self._run(command, *options, '--output-format=json')
