@@ -4,7 +4,8 @@ The interface has a namespace of its own on Nova's compute topic. Its versions:
 
 * 1.1, in the first release: ``set_device_tag``, ``list_otu_devices``,
   ``show_otu_device``, ``clean_otu_device`` and ``release_otu_device``.
-* 1.2: ``clean_new_otu_devices`` and ``release_new_otu_devices``.
+* 1.2: ``clean_new_otu_devices``, ``release_new_otu_devices`` and
+  ``retire_otu_device``.
 """
 
 from typing import Any
@@ -70,6 +71,24 @@ class Client:
             device=device,
             reason=reason,
         )
+
+    def retire_otu_device(
+        self, context: Any, host: str, device: str, reason: str
+    ) -> Any:
+        target = {'server': host, 'version': '1.2'}
+        try:
+            return self._call(
+                context,
+                target,
+                'retire_otu_device',
+                device=device,
+                reason=reason,
+            )
+        except HostUnsupported as exc:
+            raise HostUnsupported(
+                'This needs a version of outfitter-nova-compute that the host '
+                'does not run.'
+            ) from exc
 
     def clean_new_otu_devices(self, context: Any, host: str) -> Any:
         return self._call_for_new(context, host, 'clean_new_otu_devices')

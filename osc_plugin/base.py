@@ -1,9 +1,11 @@
 """What every SDK call shares: its Outfitter API version and its error code."""
 
+from collections.abc import Iterator, Mapping
 import copy
 import functools
 import http
 from typing import Any, ClassVar, Self, TypeVar
+from urllib import parse
 import weakref
 
 from keystoneauth1 import adapter
@@ -15,6 +17,8 @@ from outfitter import errors
 from outfitter import microversion
 
 _Session = TypeVar('_Session', bound=adapter.Adapter)
+
+_PAGES_SINCE = microversion.Version(1, 5)
 
 # The newest version that both this SDK and a proxy's service have.
 _negotiated: weakref.WeakKeyDictionary[
@@ -111,6 +115,30 @@ def send(
         _negotiated.pop(session, None)
         response = request_at(needed)
     return _checked(response)
+
+
+def pages(
+    session: adapter.Adapter,
+    url: str,
+    key: str,
+    *,
+    version: str,
+    params: Mapping[str, Any],
+) -> Iterator[dict[str, Any]]:
+    """Yield the body of each page of a list, which has its items under key."""
+    while True:
+        body = send(session, url, 'GET', version=version, params=params).json()
+        yield body
+        links = {
+            link['rel']: link['href'] for link in body.get(f'{key}_links', [])
+        }
+        if 'next' not in links:
+            return
+        # Only the query is taken, because an API behind a proxy may not know
+        # the address at which its clients reach it.
+        params = parse.parse_qs(parse.urlsplit(links['next']).query)
+        # A version without pages would refuse the marker.
+        version = str(max(_parse(version), _PAGES_SINCE))
 
 
 def _negotiate(session: adapter.Adapter) -> microversion.Version:

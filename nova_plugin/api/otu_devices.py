@@ -13,6 +13,7 @@ import oslo_messaging
 from nova_plugin import rpcapi
 from nova_plugin.api import faults
 from nova_plugin.api import otu_hosts
+from nova_plugin.api import otu_views
 from nova_plugin.api import policies
 from nova_plugin.api import versions
 from nova_plugin.one_time_use import views
@@ -21,7 +22,7 @@ from outfitter import microversion
 
 _SINCE = microversion.Version(1, 2)
 _NEW_SINCE = microversion.Version(1, 5)
-_REASON_CODE_SINCE = microversion.Version(1, 5)
+_RETIRE_SINCE = microversion.Version(1, 5)
 _QUERY = {
     'type': 'object',
     'properties': {
@@ -30,7 +31,7 @@ _QUERY = {
     },
     'additionalProperties': False,
 }
-_RELEASE = {
+_REASON = {
     'type': 'object',
     'properties': {
         'reason': {'type': 'string', 'maxLength': 255, 'pattern': r'\S'}
@@ -51,14 +52,23 @@ class OtuDevicesController(wsgi.Controller):
     def index(self, req: wsgi.Request) -> dict[str, Any]:
         context = versions.authorize(req, _SINCE, policies.LIST_OTU_DEVICES)
         host, state = req.GET.get('host'), req.GET.get('state')
+        builder = _view_builder(req)
+        if state not in (None, *builder.states):
+            raise faults.Refusal(
+                errors.Code.REQUEST_INVALID,
+                f'This API version does not have the state {state}.',
+            )
         try:
             found = self._hosts.list_devices(context, host)
         except exception.HostMappingNotFound:
             raise _no_such_host(host) from None
+        devices = [
+            builder.device(view['host'], view) for view in found.devices
+        ]
         return {
             'otu_devices': [
-                _shown(req, device)
-                for device in found.devices
+                device
+                for device in devices
                 if state in (None, device['state'])
             ],
             'silent_hosts': [
@@ -98,7 +108,7 @@ class OtuDevicesController(wsgi.Controller):
         return _many(req, *self._ask(clean, context, host))
 
     @wsgi.expected_errors((400, 404, 409))
-    @validation.schema(_RELEASE)
+    @validation.schema(_REASON)
     def release(
         self, req: wsgi.Request, host: str, id: str, body: dict[str, Any]
     ) -> dict[str, Any]:
@@ -109,7 +119,7 @@ class OtuDevicesController(wsgi.Controller):
         )
 
     @wsgi.expected_errors((400, 404, 409))
-    @validation.schema(_RELEASE)
+    @validation.schema(_REASON)
     def release_new(
         self, req: wsgi.Request, host: str, body: dict[str, Any]
     ) -> dict[str, Any]:
@@ -118,6 +128,17 @@ class OtuDevicesController(wsgi.Controller):
         )
         release = self._rpc.release_new_otu_devices
         return _many(req, *self._ask(release, context, host, body['reason']))
+
+    @wsgi.expected_errors((400, 404, 409))
+    @validation.schema(_REASON)
+    def retire(
+        self, req: wsgi.Request, host: str, id: str, body: dict[str, Any]
+    ) -> dict[str, Any]:
+        context = versions.authorize(
+            req, _RETIRE_SINCE, policies.RETIRE_OTU_DEVICE
+        )
+        retire = self._rpc.retire_otu_device
+        return _one(req, *self._ask(retire, context, host, id, body['reason']))
 
     def _ask(
         self, call: Callable[..., Any], context: Any, host: str, *args: str
@@ -156,47 +177,21 @@ def _code_of(refusal: exception.NovaException) -> errors.Code:
     )
 
 
+def _view_builder(req: wsgi.Request) -> otu_views.ViewBuilder:
+    return otu_views.ViewBuilder(versions.of(req) or _SINCE)
+
+
 def _one(
     req: wsgi.Request, host: str, device: dict[str, Any]
 ) -> dict[str, Any]:
-    return {'otu_device': _shown(req, {'host': host, **device})}
+    return {'otu_device': _view_builder(req).device(host, device)}
 
 
 def _many(
     req: wsgi.Request, host: str, devices: list[dict[str, Any]]
 ) -> dict[str, Any]:
-    return {
-        'otu_devices': [
-            _shown(req, {'host': host, **device}) for device in devices
-        ]
-    }
-
-
-def _shown(req: wsgi.Request, device: dict[str, Any]) -> dict[str, Any]:
-    """Return a host's view of a device, in the version that was asked for."""
-    version = versions.of(req) or _SINCE
-    shown = _with_reason_code(device, version)
-    # An older host does not send this.
-    is_new = shown.pop('new', False)
-    if version >= _NEW_SINCE:
-        shown['new'] = is_new
-    if 'history' in shown:
-        shown['history'] = [
-            _with_reason_code(entry, version) for entry in shown['history']
-        ]
-    return shown
-
-
-def _with_reason_code(
-    view: dict[str, Any], version: microversion.Version
-) -> dict[str, Any]:
-    """Copy a device or a history entry, with a code if the version has one."""
-    shown = dict(view)
-    # An older host does not send this.
-    code = shown.pop('reason_code', None)
-    if version >= _REASON_CODE_SINCE:
-        shown['reason_code'] = code
-    return shown
+    builder = _view_builder(req)
+    return {'otu_devices': [builder.device(host, view) for view in devices]}
 
 
 def _refuse_body(body: Any) -> None:
