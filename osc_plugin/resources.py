@@ -88,6 +88,8 @@ class OtuDevice(base.Resource):
     VERSION = '1.2'
     #: The version that added ``is_new`` and the actions on new devices.
     NEW_VERSION = '1.5'
+    #: The version that added :meth:`retire` and the state ``retired``.
+    RETIRE_VERSION = '1.5'
 
     base_path = '/otu-devices'
     resource_key = 'otu_device'
@@ -106,7 +108,8 @@ class OtuDevice(base.Resource):
     resource_class = resource.Body('resource_class')
     #: Its resource provider in Placement, if it has one.
     provider_id = resource.Body('provider_id')
-    #: ``available``, ``in-use``, ``dirty``, ``cleaning`` or ``quarantined``.
+    #: ``available``, ``in-use``, ``dirty``, ``cleaning``, ``quarantined`` or
+    #: ``retired``.
     state = resource.Body('state')
     #: When it entered that state.
     since = resource.Body('since')
@@ -123,6 +126,25 @@ class OtuDevice(base.Resource):
     #: Its latest events, after :meth:`fetch`.
     history = resource.Body('history', type=list)
 
+    # These are None if the API is before 1.5, or the host does not say.
+
+    #: Whether ``history`` leaves out older events.
+    is_history_truncated = resource.Body('history_truncated', type=bool)
+    #: Whether a cleaner has erased it since it was last used or in doubt.
+    is_erased = resource.Body('erased', type=bool)
+    #: Whether that erase was tested, by reading the device afterwards.
+    is_verified = resource.Body('verified', type=bool)
+    #: Whether an operator has retired it. It may still be in use or dirty.
+    is_retired = resource.Body('retired', type=bool)
+    #: The operator's reason for that.
+    retired_reason = resource.Body('retired_reason')
+    #: A drive's model, as a cleaner last read it.
+    model = resource.Body('model')
+    #: Its firmware revision.
+    firmware = resource.Body('firmware')
+    #: The part of its rated life that it has used, which can exceed 100.
+    wear_percent = resource.Body('wear_percent')
+
     @classmethod
     def survey(
         cls,
@@ -130,30 +152,46 @@ class OtuDevice(base.Resource):
         host: str | None = None,
         state: str | None = None,
         new: bool = False,
+        page_size: int | None = None,
     ) -> tuple[builtins.list[Self], dict[str, str]]:
         """Return the devices, and the status of each host that did not reply.
 
-        A status is ``unreachable`` or ``unsupported``.
+        This reads every page. A status is ``unreachable`` or ``unsupported``.
 
         :param new: Only the devices that are quarantined as new.
+        :param page_size: The most devices to ask for in one request. It needs
+            Outfitter API 1.5.
         """
-        body = base.send(
+        pages = base.pages(
             session,
             cls.base_path,
-            'GET',
-            version=cls.NEW_VERSION if new else cls.VERSION,
-            params={'host': host, 'state': state},
-        ).json()
-        devices = cls._devices_in(body)
+            cls.resources_key,
+            version=cls.version_to_survey(state, new, page_size),
+            params={'host': host, 'state': state, 'limit': page_size},
+        )
+        devices, silent_hosts = [], {}
+        for page in pages:
+            devices += cls._devices_in(page)
+            for silent in page['silent_hosts']:
+                silent_hosts[silent['host']] = silent['status']
         if new:
             devices = [
                 device
                 for device in devices
                 if device.is_new and device.is_present
             ]
-        return devices, {
-            silent['host']: silent['status'] for silent in body['silent_hosts']
-        }
+        return devices, silent_hosts
+
+    @classmethod
+    def version_to_survey(
+        cls, state: str | None, new: bool, page_size: int | None = None
+    ) -> str:
+        """Return the oldest API version that can answer such a survey."""
+        if state == 'retired':
+            return cls.RETIRE_VERSION
+        return (
+            cls.VERSION if not new and page_size is None else cls.NEW_VERSION
+        )
 
     @classmethod
     def clean_new(
@@ -214,12 +252,29 @@ class OtuDevice(base.Resource):
         """
         return self._send(session, 'POST', 'release', json={'reason': reason})
 
+    def retire(self, session: adapter.Adapter, reason: str) -> Self:
+        """Keep the device out of use until it is released.
+
+        One that is in use or dirty is still erased: see ``is_erased``.
+        """
+        return self._send(
+            session,
+            'POST',
+            'retire',
+            version=self.RETIRE_VERSION,
+            json={'reason': reason},
+        )
+
     def _send(
-        self, session: adapter.Adapter, method: str, *action: str, **body: Any
+        self,
+        session: adapter.Adapter,
+        method: str,
+        *action: str,
+        **options: Any,
     ) -> Self:
         names = (parse.quote(name, safe=':') for name in (self.host, self.id))
         response = self._get_session(session).request(
-            utils.urljoin(self.base_path, *names, *action), method, **body
+            utils.urljoin(self.base_path, *names, *action), method, **options
         )
         self._translate_response(response)
         return self

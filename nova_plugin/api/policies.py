@@ -14,6 +14,7 @@ LIST_OTU_DEVICES = 'outfitter:otu-devices:index'
 SHOW_OTU_DEVICE = 'outfitter:otu-devices:show'
 CLEAN_OTU_DEVICE = 'outfitter:otu-devices:clean'
 RELEASE_OTU_DEVICE = 'outfitter:otu-devices:release'
+RETIRE_OTU_DEVICE = 'outfitter:otu-devices:retire'
 LIST_EXTRA_SPECS = 'outfitter:extra-specs:index'
 SHOW_EXTRA_SPEC = 'outfitter:extra-specs:show'
 CHECK_FLAVORS = 'outfitter:flavor-checks:create'
@@ -84,6 +85,13 @@ _RULES = [
             {'method': 'POST', 'path': f'{_OTU_DEVICE}/release'},
             {'method': 'POST', 'path': '/otu-devices/{host}/release-new'},
         ],
+        scope_types=['project'],
+    ),
+    policy.DocumentedRuleDefault(
+        name=RETIRE_OTU_DEVICE,
+        check_str=base.ADMIN,
+        description='Keep a one-time-use device out of use.',
+        operations=[{'method': 'POST', 'path': f'{_OTU_DEVICE}/retire'}],
         scope_types=['project'],
     ),
     policy.DocumentedRuleDefault(

@@ -48,6 +48,7 @@ _OWN_ROUTES = {
         ('GET', '/otu-devices/{host}/{id}', 'show'),
         ('POST', '/otu-devices/{host}/{id}/clean', 'clean'),
         ('POST', '/otu-devices/{host}/{id}/release', 'release'),
+        ('POST', '/otu-devices/{host}/{id}/retire', 'retire'),
         ('POST', '/otu-devices/{host}/clean-new', 'clean_new'),
         ('POST', '/otu-devices/{host}/release-new', 'release_new'),
     ],
