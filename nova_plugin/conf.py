@@ -95,6 +95,16 @@ OPTIONS: list[cfg.Opt] = [
         min=0,
         help='The seconds between a failed clean and the next attempt.',
     ),
+    cfg.IntOpt(
+        'drive_check_interval',
+        default=3600,
+        min=10,
+        help=(
+            'How often, in seconds, the cleaner reads the firmware, wear and '
+            'write counters of each idle NVMe drive. A clean drive that has '
+            'been written to is dirty again.'
+        ),
+    ),
 ]
 
 

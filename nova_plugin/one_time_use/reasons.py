@@ -38,7 +38,7 @@ class Code(enum.StrEnum):
     )
     CLEAN_REQUESTED = 'clean-requested', 'An operator asked for a clean.'
     RELEASED = 'released', 'Released: {text}'
-    RETIRED = 'retired', 'Retired: {text}'
+    RETIRED = 'retired', '{cause} Retired: {text}', 'Retired: {text}'
     UNRESERVED = 'unreserved', 'An operator set reserved=0.'
     FOUND_RESERVED = (
         'found-reserved',
@@ -68,8 +68,8 @@ class Code(enum.StrEnum):
     )
     LEDGER_RESTORED = (
         'ledger-restored',
-        'The ledger is an older copy, which lacks a later use or quarantine '
-        'of this device.',
+        'The ledger is an older copy, which lacks a later use, quarantine or '
+        'retirement of this device.',
     )
     MAY_BE_ANOTHER = (
         'may-be-another',
@@ -98,6 +98,56 @@ class Code(enum.StrEnum):
     ONLY_RESET = (
         'only-reset',
         'The drive was reset after its last use, but not erased.',
+    )
+
+    # A drive's firmware and write counters
+    FIRMWARE_CHANGED = (
+        'firmware-changed',
+        "The drive's firmware changed while it was in use, so no erase of it "
+        'can be trusted. {cause}',
+    )
+    FIRMWARE_RUNNING = (
+        'firmware-running',
+        'The drive ran revision {before}, and now runs {after}.',
+    )
+    FIRMWARE_IN_SLOT = (
+        'firmware-in-slot',
+        'Slot {slot} had revision {before}, and now has {after}.',
+        'Slot {slot} was empty, and now has revision {after}.',
+        'Slot {slot} had revision {before}, and is now empty.',
+    )
+    FIRMWARE_STAGED = (
+        'firmware-staged',
+        'The drive ran revision {before}, and will run {after} from slot '
+        '{slot} after a reset.',
+        'The drive will run the image in slot {slot} after a reset.',
+    )
+    AWAITING_CHECK = (
+        'awaiting-check',
+        'The drive waits for outfitter-device-cleaner to check that nothing '
+        'was written to it while the host was off or the drive was away. If '
+        'no cleaner runs, release the drive.',
+    )
+    FIRST_CHECK = (
+        'first-check',
+        'The drive waits for outfitter-device-cleaner to read its firmware '
+        'and write counters. If no cleaner runs, release the drive.',
+    )
+    CHECKED = 'checked', 'The cleaner has checked the drive.'
+    CHECK_FAILED = (
+        'check-failed',
+        "The drive's write counters could not be read. {cause}",
+        "The drive's write counters could not be read.",
+    )
+    WRITTEN = (
+        'written',
+        'The drive has been written to since it was clean. {cause}',
+        'The drive has been written to since it was clean.',
+    )
+    COUNTERS_WENT_BACK = (
+        'counters-went-back',
+        "The drive's write counters went back, which can hide writes. {cause}",
+        "The drive's write counters went back, which can hide writes.",
     )
 
     # The cleaner service
