@@ -232,6 +232,9 @@ class ApiTest(otu.OtuTestCase):
         self.otu('POST', '/compute1/clean-new', None, 404, '1.4')
         self.otu('POST', '/compute1/clean-new', {'all': True}, 400, '1.5')
         self.otu('POST', '/compute1/release-new', {}, 400, '1.5')
+        self.otu('POST', f'{DEVICE}/retire', {'reason': 'Worn'}, 404, '1.4')
+        self.otu('POST', f'{DEVICE}/retire', {'reason': ' '}, 400, '1.5')
+        self.otu('GET', '?state=retired', None, 400, '1.4')
 
         self.flags(enforce_new_defaults=True, group='oslo_policy')
         policy.reset()
@@ -241,6 +244,7 @@ class ApiTest(otu.OtuTestCase):
             ('GET', DEVICE, None),
             ('POST', f'{DEVICE}/clean', None),
             ('POST', f'{DEVICE}/release', {'reason': 'Mine'}),
+            ('POST', f'{DEVICE}/retire', {'reason': 'Mine'}),
             ('POST', '/compute1/clean-new', None),
             ('POST', '/compute1/release-new', {'reason': 'Mine'}),
         ):
