@@ -44,14 +44,16 @@ class Loop:
     def run_once(self) -> list[Report]:
         """Process each device that is due."""
         reports = list(self._workers.map(self._process, self._service.due()))
-        self._notify()
+        self._send_notifications()
         return reports
 
     def run(self, interval: float, stop: threading.Event) -> None:
         """Raise only the errors that need a restart or an operator."""
         busy: dict[str, futures.Future[Report]] = {}
-        sending = self._notifier.submit(self._notify)
+        sending = self._notifier.submit(self._send_notifications)
         while not stop.is_set():
+            # Like a periodic task, each poll has a request id of its own.
+            oslo_context.RequestContext().update_store()
             privileged.check_running()
             for device_id, work in list(busy.items()):
                 if work.done():
@@ -62,17 +64,29 @@ class Loop:
                         self._process, device
                     )
             if sending.done():
-                if error := sending.exception():
-                    self._warn('A notification', error)
-                sending = self._notifier.submit(self._notify)
+                sending = self._notifier.submit(self._send_notifications)
             stop.wait(interval)
 
     def _due(self) -> list[records.Device]:
         try:
-            return self._service.due()
-        except ledger.NotUpgraded as exc:
+            due = self._service.due()
+        except ledger.Unreadable:
+            raise
+        except ledger.LedgerError as exc:
             self._warn('Cleaning', exc)
             return []
+        self._last_warnings.pop('Cleaning', None)
+        return due
+
+    def _send_notifications(self) -> None:
+        """Send what can be sent. The rest stays in the ledger's outbox."""
+        oslo_context.RequestContext().update_store()
+        try:
+            self._notify()
+        except Exception as exc:
+            self._warn('A notification', exc)
+        else:
+            self._last_warnings.pop('A notification', None)
 
     def _process(self, device: records.Device) -> Report:
         # One request id marks this work in the log, and in Placement's.
