@@ -105,6 +105,22 @@ OPTIONS: list[cfg.Opt] = [
             'been written to is dirty again.'
         ),
     ),
+    cfg.HostAddressOpt(
+        'metrics_listen',
+        default='127.0.0.1',
+        help=(
+            'The IPv4 or IPv6 address on which the cleaner serves Prometheus '
+            'metrics. It asks for no credentials.'
+        ),
+    ),
+    cfg.PortOpt(
+        'metrics_listen_port',
+        min=1,
+        help=(
+            'The port on which the cleaner serves Prometheus metrics. By '
+            'default it serves none.'
+        ),
+    ),
 ]
 
 

@@ -12,6 +12,11 @@ _DEVICE_LIST = {
         'self version'
     ),
 }
+_NOTIFICATIONS = {
+    'oslo_messaging.transport:Transport._send_notification': (
+        'self target ctxt message version retry'
+    ),
+}
 
 API = upstream.Contract(
     'nova',
@@ -63,6 +68,7 @@ CLEANER = upstream.Contract(
         f'{_REPORT}.invalidate_resource_provider': (
             'self name_or_uuid cacheonly'
         ),
+        **_NOTIFICATIONS,
     },
 )
 
@@ -158,5 +164,6 @@ COMPUTE = upstream.Contract(
             'self name_or_uuid cacheonly'
         ),
         'nova.service:SERVICE_MANAGERS': None,
+        **_NOTIFICATIONS,
     },
 )

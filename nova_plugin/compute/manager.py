@@ -13,6 +13,7 @@ from nova_plugin import conf
 from nova_plugin.compute import device_tags
 from nova_plugin.compute import driver
 from nova_plugin.compute import endpoint
+from nova_plugin.compute import notifications
 from nova_plugin.compute import one_time_use
 from nova_plugin.compute import resource_tracker
 from nova_plugin.device_tags import tag_rules
@@ -58,6 +59,7 @@ class ComputeManager(manager.ComputeManager):
             self.driver.start_check = self.rt.check_start
             self.driver.resets.reboot_instance = self.reboot_instance
         self.otu_devices = one_time_use.Devices(self.rt)
+        self._otu_notifications = notifications.UpdateSender(self.host)
         self.additional_endpoints.append(
             endpoint.Endpoint(self._tags, self.otu_devices)
         )
@@ -68,10 +70,14 @@ class ComputeManager(manager.ComputeManager):
 
     def post_start_hook(self) -> None:
         super().post_start_hook()
-        self.otu_devices.start(CONF.outfitter.device_poll_interval)
+        interval = CONF.outfitter.device_poll_interval
+        self.otu_devices.start(interval)
+        if self.rt.otu_store:
+            self._otu_notifications.start(self.rt.otu_store.ledger, interval)
 
     def cleanup_host(self) -> None:
         self.otu_devices.stop()
+        self._otu_notifications.stop()
         super().cleanup_host()
 
     def _complete_deletion(self, context: Any, instance: Any) -> None:
