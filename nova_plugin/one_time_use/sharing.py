@@ -71,10 +71,14 @@ def with_indirect_holders(
         for address, instance in holders.items()
         if address in parents
     } | dict(holders)
-    present = [device for device in devices if device.present]
+    drives = [
+        (device.address, drive)
+        for device in devices
+        if device.present and (drive := drive_of(device))
+    ]
+    held = {
+        drive: found[address] for address, drive in drives if address in found
+    }
     return {
-        port.address: found[device.address]
-        for device in present
-        if device.address in found
-        for port in other_ports(device, present)
+        address: held[drive] for address, drive in drives if drive in held
     } | found

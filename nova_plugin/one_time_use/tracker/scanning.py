@@ -1,5 +1,6 @@
 """What Nova, the hypervisor and the kernel say of a host's PCI devices."""
 
+from collections.abc import Container
 from typing import Any
 
 from nova.compute import pci_placement_translator
@@ -59,13 +60,16 @@ class Scanner:
         )
         return name
 
-    def scan(self) -> list[records.Facts]:
-        """Describe each device that is not a virtual function."""
+    def scan(self, only: Container[str] | None = None) -> list[records.Facts]:
+        """Describe each device that is not a virtual function.
+
+        :param only: The addresses to look at, if not all.
+        """
         boot_id = sysfs.boot_id()
         return [
             self._facts(pci, boot_id)
             for pci in self.pci_devices()
-            if not pci.parent_addr
+            if not pci.parent_addr and (only is None or pci.address in only)
         ]
 
     def _facts(self, pci: Any, boot_id: str) -> records.Facts:

@@ -6,6 +6,7 @@ not erased until an operator asks. One that could only have changed places with
 a used device is cleaned.
 """
 
+import collections
 from collections.abc import Callable, Mapping, Sequence
 import dataclasses
 
@@ -64,6 +65,11 @@ class _Review:
         quarantine_new: bool,
     ) -> None:
         self._known = known
+        # What the ledger had at each address, whichever device is there now.
+        self._occupants = collections.defaultdict(list)
+        for device in known:
+            if device.present:
+                self._occupants[device.address].append(device)
         self._evidence = evidence
         self._quarantine_new = quarantine_new
         self._matches = matching.match(known, seen)
@@ -83,12 +89,7 @@ class _Review:
 
     def _review(self, facts: Facts) -> Device:
         old = self._matches.records.get(facts.address)
-        # What the ledger had at this address, whether or not it is this one.
-        occupants = [
-            device
-            for device in self._known
-            if device.present and device.address == facts.address
-        ]
+        occupants = self._occupants[facts.address]
         holder = self._evidence.holders.get(facts.address)
         device = updates.seen(old, facts, occupants, is_held=bool(holder))
         device = self._check_revision(device)
