@@ -1,7 +1,9 @@
 """What the kernel says of a PCI device."""
 
+from collections.abc import Iterator
 import contextlib
 import dataclasses
+import errno
 import pathlib
 import re
 
@@ -13,11 +15,22 @@ _STORAGE_CLASS = '0x01'
 _NVME_CLASS = '0x0108'
 # The kernel prints these in place of a string that it does not have.
 _NO_STRING = ('(efault)', '(einval)', '(null)')
+# These errors say nothing of a device, but that the process or host is short.
+_SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
+
+
+@contextlib.contextmanager
+def _if_present() -> Iterator[None]:
+    try:
+        yield
+    except OSError as exc:
+        if exc.errno in _SHORTAGES:
+            raise
 
 
 def read(path: pathlib.Path) -> str | None:
     """Return an attribute, or None if it is absent, as it can be any time."""
-    with contextlib.suppress(OSError):
+    with _if_present():
         return path.read_text(errors='replace').strip()
     return None
 
@@ -82,7 +95,7 @@ class Function:
 
         There is none while a guest has the device, or during a reset.
         """
-        with contextlib.suppress(OSError):
+        with _if_present():
             for folder in self.path.glob('nvme/nvme*'):
                 if read(folder / 'state') == 'live':
                     return folder
