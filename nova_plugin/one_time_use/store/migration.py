@@ -14,6 +14,7 @@ import string
 from typing import Any
 import uuid
 
+from nova_plugin.one_time_use import records
 from nova_plugin.one_time_use.reasons import Code
 from nova_plugin.one_time_use.reasons import Reason
 from nova_plugin.one_time_use.store import schema
@@ -128,29 +129,35 @@ def _migrate_events(
 ) -> dict[str, dict[str, Any]]:
     """Queue the history for the audit trail. Return each device's last."""
     rows = db.execute(
-        'SELECT id, device, record, unsent FROM events ORDER BY id'
+        'SELECT id, device, CAST(record AS BLOB), unsent FROM events '
+        'ORDER BY id'
     ).fetchall()
     db.execute('DROP TABLE events')
     for statement in schema.EVENTS:
         db.execute(statement)
     latest: dict[str, dict[str, Any]] = {}
     for number, device_id, text, unsent in rows:
-        entry = _with_reason_code(text)
-        previous = latest.get(device_id)
-        # A backup that is restored and upgraded again gets the same ids, so
-        # the audit trail does not get its entries twice.
-        name = f'{device_id} {number} {text}'
-        latest[device_id] = entry = entry | {
-            'id': str(uuid.uuid5(uuid.NAMESPACE_OID, name)),
-            'device_id': device_id,
-            'model': devices[device_id]['model'],
-            'old_state': previous and previous['state'],
-            **_erasure(entry, previous),
-        }
-        db.execute(
-            'INSERT INTO events VALUES (?, ?, ?, ?)',
-            (number, device_id, entry['time'], json.dumps(entry)),
-        )
+        previous = latest.pop(device_id, None)
+        try:
+            text = text.decode()
+            entry = _with_reason_code(text)
+            # A backup that is restored and upgraded again gets the same ids,
+            # so the audit trail does not get its entries twice.
+            name = f'{device_id} {number} {text}'
+            entry |= {
+                'id': str(uuid.uuid5(uuid.NAMESPACE_OID, name)),
+                'device_id': device_id,
+                'model': devices[device_id]['model'],
+                'old_state': previous and previous['state'],
+                **_erasure(entry, previous),
+            }
+            row = (number, device_id, str(entry['time']), json.dumps(entry))
+        except (AttributeError, KeyError, TypeError, ValueError):
+            # A damaged entry is kept as it is. Its readers report and skip it.
+            row = (number, device_id, records.now(), text)
+        else:
+            latest[device_id] = entry
+        db.execute('INSERT INTO events VALUES (?, ?, ?, ?)', row)
         queue = 'INSERT INTO outbox VALUES (?, ?)'
         db.execute(queue, (Channel.AUDIT, number))
         if unsent:

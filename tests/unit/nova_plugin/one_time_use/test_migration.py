@@ -322,8 +322,21 @@ class ReleasedLedgerTest(unittest.TestCase):
         self.ledger.upgrade()
         self.assertEqual(((2,), upgraded[1]), self.dump())
 
-    def test_upgrade_that_fails_at_the_last_record_changes_nothing(self):
+    def test_damaged_history_entry_does_not_stop_the_upgrade(self):
         self.db.executescript("UPDATE events SET record = '{' WHERE id = 23")
+
+        self.ledger.upgrade()
+
+        self.ledger.check()
+        kept = self.db.execute('SELECT record FROM events WHERE id = 23')
+        self.assertEqual([('{',)], kept.fetchall())
+
+    def test_upgrade_that_fails_at_the_last_step_changes_nothing(self):
+        # The records of the devices are written after all of the history.
+        self.db.executescript(
+            'CREATE TRIGGER broken BEFORE UPDATE ON devices '
+            "BEGIN SELECT RAISE(ABORT, 'broken'); END"
+        )
         before = self.dump()
 
         self.assertRaises(ledger.Unreadable, self.ledger.upgrade)
