@@ -104,7 +104,9 @@ class Code(enum.StrEnum):
     FIRMWARE_CHANGED = (
         'firmware-changed',
         "The drive's firmware changed while it was in use, so no erase of it "
-        'can be trusted. {cause}',
+        'can be trusted. {change} {cause}',
+        "The drive's firmware changed while it was in use, so no erase of it "
+        'can be trusted. {change}',
     )
     FIRMWARE_RUNNING = (
         'firmware-running',
@@ -294,7 +296,7 @@ _SENTENCES = {code.value: code.sentences for code in Code}
 class Reason:
     #: A :class:`Code`, unless a later version of Outfitter stored it.
     code: str
-    #: JSON values, except that ``cause`` is another :class:`Reason`.
+    #: JSON values, except that ``cause`` and ``change`` are other reasons.
     details: Mapping[str, Any] = dataclasses.field(
         default_factory=dict, hash=False
     )
