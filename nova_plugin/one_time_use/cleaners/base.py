@@ -6,11 +6,12 @@ import dataclasses
 import math
 import operator
 import os
+import pathlib
 import subprocess
 import sys
 import tempfile
 import time
-from typing import Any, IO, TypeVar
+from typing import Any, IO, Self, TypeVar
 
 from oslo_config import cfg
 import tenacity
@@ -26,6 +27,7 @@ PATH = '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin'
 _OUTPUT_LIMIT = 1 << 20
 _QUOTED_BYTES = 400
 _POLL_INTERVAL = 0.5
+_OVERTIME = 300
 
 _Found = TypeVar('_Found')
 
@@ -72,6 +74,11 @@ class Job:
     verified: bool = False
     #: The capacity of a drive that the erase could not reach.
     uncovered_bytes: int | None = None
+    #: Where a cleaner may keep a file for the next attempt, should it be
+    #: killed. The cleaners of all devices share it.
+    folder: pathlib.Path | None = None
+    #: The serials that the ledger has for the host's devices, by address.
+    serials: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
     @property
     def function(self) -> sysfs.Function:
@@ -83,6 +90,11 @@ class Job:
         if left <= 0:
             raise TimedOut(Reason.of(Code.TIMED_OUT))
         return left
+
+    def overtime(self) -> Self:
+        """Return a copy with time of its own, to tidy up after a failure."""
+        deadline = max(self.deadline, time.monotonic() + _OVERTIME)
+        return dataclasses.replace(self, deadline=deadline)
 
     def wait_for(
         self, find: Callable[[], _Found], seconds: float = math.inf
