@@ -247,6 +247,49 @@ class Code(enum.StrEnum):
         'The drive has used {percent}% of its endurance, and the limit is '
         '{limit}%.',
     )
+    ERASED_WITH_WARNING = (
+        'erased-with-warning',
+        'The drive was erased, and the erase was verified, but it reports a '
+        'critical warning ({warning:#04x}: {subjects}).',
+    )
+    ERASED_WORN_OUT = (
+        'erased-worn-out',
+        'The drive was erased, and the erase was verified, but it has used '
+        '{percent}% of its endurance, and the limit is {limit}%.',
+    )
+    UNERASED_WITH_WARNING = (
+        'unerased-with-warning',
+        "The drive was NOT erased, and may still hold a server's data. It "
+        'reports a critical warning ({warning:#04x}: {subjects}). The erase '
+        'failed as follows: {cause}',
+    )
+    UNERASED_WORN_OUT = (
+        'unerased-worn-out',
+        "The drive was NOT erased, and may still hold a server's data. It has "
+        'used {percent}% of its endurance, and the limit is {limit}%. The '
+        'erase failed as follows: {cause}',
+    )
+    CAPACITY_UNCOVERED = (
+        'capacity-uncovered',
+        'The drive was NOT fully erased: no namespace could be made to reach '
+        '{uncovered:,} of its {total:,} bytes.',
+    )
+    LAYOUT_NOT_RESTORED = (
+        'layout-not-restored',
+        'The drive was erased, but its namespaces could not be put back as '
+        'they were: {cause}',
+        'The drive refused to create a namespace of {size:,} bytes again.',
+    )
+    OTHER_CONTROLLER_ON_HOST = (
+        'other-controller-on-host',
+        'The drive was not erased, because the PCI function {address} of this '
+        'host is, or may be, another controller of the same drive.',
+    )
+    OTHER_CONTROLLER_HAS_NAMESPACE = (
+        'other-controller-has-namespace',
+        'The drive was not erased, because its namespace {nsid} is attached '
+        'only to its other controller, which may therefore be in use.',
+    )
     SHARED_SUBSYSTEM = (
         'shared-subsystem',
         'The drive was not erased, because its subsystem may have another '
@@ -282,6 +325,10 @@ class Code(enum.StrEnum):
     SANITIZE_LOG_UNREADABLE = (
         'sanitize-log-unreadable',
         "The drive's sanitize log is unreadable: {log}",
+    )
+    WRONG_PAGE_SIZE = (
+        'wrong-page-size',
+        '{program} wrote {size} bytes, and not the {expected} of its page.',
     )
     NOT_JSON = 'not-json', '{program} wrote no JSON: {output}'
 
@@ -324,7 +371,7 @@ class Reason:
 
 
 def _shown(detail: object) -> object:
-    if isinstance(detail, list) and len(detail) > 1:
+    if isinstance(detail, list) and detail:
         *others, last = map(str, detail)
-        return f'{", ".join(others)} and {last}'
+        return f'{", ".join(others)} and {last}' if others else last
     return detail
