@@ -119,7 +119,9 @@ class DeviceStore:
     def other_ports(self, device: Device) -> list[Device]:
         if not sharing.drive_of(device):
             return []
-        return sharing.other_ports(device, self.ledger.devices())
+        return sharing.other_ports(
+            device, self.ledger.snapshot().ports(device)
+        )
 
     def sync(self, device: Device) -> Device:
         """Make the ledger and Placement agree on a locked, saved device."""

@@ -6,6 +6,17 @@ import enum
 VERSION = 2
 
 DEVICES = ('CREATE TABLE devices (id TEXT PRIMARY KEY, record TEXT NOT NULL)',)
+#: A random value that any change of ``devices`` replaces, even one by hand.
+#: Unlike a counter, it does not come round again after a backup is restored.
+STAMP = (
+    'CREATE TABLE stamp (value BLOB NOT NULL)',
+    'INSERT INTO stamp VALUES (randomblob(16))',
+    *(
+        f'CREATE TRIGGER stamp_{change} AFTER {change} ON devices '
+        f'BEGIN UPDATE stamp SET value = randomblob(16); END'
+        for change in ('insert', 'update', 'delete')
+    ),
+)
 EVENTS = (
     # AUTOINCREMENT keeps the number of a deleted entry from being used again.
     """CREATE TABLE events (

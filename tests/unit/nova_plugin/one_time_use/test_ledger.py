@@ -4,6 +4,7 @@ import pathlib
 import sqlite3
 import tempfile
 import unittest
+from unittest import mock
 
 import hypothesis
 from hypothesis import strategies
@@ -13,15 +14,17 @@ from nova_plugin.one_time_use import transitions
 from nova_plugin.one_time_use.reasons import Code
 from nova_plugin.one_time_use.reasons import Reason
 from nova_plugin.one_time_use.store import ledger
+from nova_plugin.one_time_use.store import serialization
 from nova_plugin.one_time_use.store.schema import Channel
 from nova_plugin.one_time_use.transitions import Event
 from nova_plugin.one_time_use.transitions import State
+from tests.unit.nova_plugin.one_time_use import ledger_faults
 
 DEVICE = records.Device('0000:81:00.0', '1b36:0010', id='one')
 FORMAT_1 = pathlib.Path(__file__).with_name('ledger-1.sql')
 
 
-class LedgerTest(unittest.TestCase):
+class LedgerTestCase(unittest.TestCase):
     def setUp(self):
         self.root = self.enterContext(tempfile.TemporaryDirectory(' ?#%20'))
         self.ledger = ledger.Ledger(self.root, 'host')
@@ -32,6 +35,8 @@ class LedgerTest(unittest.TestCase):
         with contextlib.closing(sqlite3.connect(self.file)) as db:
             db.executescript(script)
 
+
+class LedgerTest(LedgerTestCase):
     @hypothesis.settings(max_examples=20)
     @hypothesis.given(strategies.text(), strategies.sampled_from(Code))
     def test_what_was_saved_is_read_back(self, text, code):
@@ -143,6 +148,8 @@ class LedgerTest(unittest.TestCase):
             lambda: self.file.write_text('devices: []'),
             lambda: self.execute('PRAGMA user_version = 3'),
             lambda: self.execute('DROP TABLE devices'),
+            lambda: self.execute('DROP TABLE outbox'),
+            lambda: self.execute('DELETE FROM stamp'),
             lambda: self.execute("UPDATE devices SET record = '{'"),
             lambda: self.execute("UPDATE devices SET record = '[]'"),
             lambda: self.execute("UPDATE devices SET record = 'null'"),
@@ -183,3 +190,176 @@ class LedgerTest(unittest.TestCase):
         (event,) = self.ledger.unsent(Channel.CLEANS).values()
         self.assertEqual([event], self.ledger.history(device.id))
         self.assertEqual('failed', event.clean.result)
+
+
+class PassingFaultTest(LedgerTestCase):
+    def setUp(self):
+        super().setUp()
+        self.ledger = ledger.Ledger(self.root, 'host', timeout=0.01)
+        self.ledger.save(DEVICE)
+
+    def assert_passes(self, fault, *calls):
+        for call in calls:
+            with self.assertRaises(ledger.LedgerError) as raised, fault():
+                call()
+            self.assertIs(ledger.LedgerError, type(raised.exception))
+        self.ledger.check()
+        self.assertEqual([DEVICE], self.ledger.devices())
+
+    def claim(self):
+        self.ledger.save(DEVICE.after(Event.CLAIMED))
+
+    def lock(self):
+        with self.ledger.lock(DEVICE.address):
+            pass
+
+    def test_too_many_open_files(self):
+        self.assert_passes(
+            ledger_faults.no_descriptors,
+            *(self.ledger.devices, self.ledger.check, self.ledger.upgrade),
+            *(self.claim, self.lock),
+            lambda: self.ledger.history('one'),
+            lambda: self.ledger.unsent(Channel.AUDIT),
+            lambda: self.ledger.is_worked_on(DEVICE.address),
+        )
+
+    def test_no_room_on_the_disk(self):
+        other = ledger.Ledger(self.root, 'other')
+        self.assert_passes(ledger_faults.no_room, self.claim, other.create)
+        self.assertEqual(
+            [self.ledger.folder], list(self.ledger.folder.parent.iterdir())
+        )
+
+    def test_database_that_another_connection_has_locked(self):
+        self.assert_passes(
+            lambda: ledger_faults.locked(self.ledger),
+            *(self.ledger.devices, self.ledger.check, self.claim),
+        )
+
+    def test_device_that_another_process_has_locked(self):
+        other = ledger.Ledger(self.root, 'host')
+        self.assert_passes(lambda: other.lock(DEVICE.address), self.lock)
+        self.lock()
+
+    def test_error_that_a_second_look_does_not_confirm(self):
+        # SQLite reports one EIO of the disk in this way.
+        corrupt = sqlite3.DatabaseError('database disk image is malformed')
+        corrupt.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+        for error in (corrupt, MemoryError(), ValueError('garbled')):
+            self.assert_passes(
+                lambda error=error: mock.patch.object(
+                    serialization, 'load_device', side_effect=[error, DEVICE]
+                ),
+                self.ledger.check,
+            )
+
+    def test_lock_that_stays_taken_is_waited_for_once(self):
+        self.ledger = ledger.Ledger(self.root, 'host', timeout=20)
+        timeouts, connect = [], sqlite3.connect
+
+        def without_waiting(database, timeout, **options):
+            timeouts.append(timeout)
+            return connect(database, 0, **options)
+
+        with ledger_faults.locked(self.ledger, 'IMMEDIATE'):
+            self.enterContext(
+                mock.patch.object(sqlite3, 'connect', without_waiting)
+            )
+            for _ in range(2):
+                self.assertRaises(ledger.LedgerError, self.claim)
+                self.ledger.devices()
+        self.ledger.save(DEVICE)
+        self.claim()
+
+        self.assertEqual([20, 20, 0.05, 20, 0.05, 20], timeouts)
+
+    def test_damage_that_one_query_met_is_reported_until_it_is_repaired(self):
+        whole = self.file.read_bytes()
+        self.execute('DROP TABLE outbox')
+        self.assertRaises(ledger.Unreadable, self.claim)
+        self.assertRaises(ledger.Unreadable, self.ledger.devices)
+
+        self.file.write_bytes(whole)
+
+        self.assertEqual([DEVICE], self.ledger.devices())
+
+
+class DamagedHistoryTest(LedgerTestCase):
+    def test_damaged_entries_hide_no_other_and_block_no_channel(self):
+        clean = records.CleanAttempt('then', 'now', records.Result.FAILED)
+        damage = (
+            "'{'",
+            "'[]'",
+            "CAST(x'ff' AS TEXT)",
+            "json_set(record, '$.time', 'then')",
+            "json_set(record, '$.id', NULL)",
+            "json_set(record, '$.state', 'x')",
+        )
+        for number, record in enumerate(damage, 1):
+            self.ledger.save(DEVICE, clean=clean)
+            self.execute(
+                f'UPDATE events SET record = {record} WHERE id = {number}'
+            )
+        self.ledger.save(DEVICE, clean=clean)
+
+        self.ledger.check()
+        with self.assertLogs(ledger.__name__, 'WARNING'):
+            (whole,) = self.ledger.history('one')
+        for channel in Channel:
+            with self.assertLogs(ledger.__name__, 'ERROR'):
+                self.assertEqual({7: whole}, self.ledger.unsent(channel, 2))
+            with self.assertNoLogs(ledger.__name__):
+                self.assertEqual({7: whole}, self.ledger.unsent(channel, 2))
+
+
+class SnapshotTest(LedgerTestCase):
+    def test_work_is_the_same_with_few_devices_and_with_many(self):
+        def work(count):
+            self.setUp()
+            self.ledger.save(
+                *(DEVICE.having(id=str(number)) for number in range(count))
+            )
+            self.ledger.devices()
+            with (
+                ledger_faults.counting_rows() as rows,
+                ledger_faults.counting_parses() as parses,
+            ):
+                self.ledger.devices()
+                self.ledger.unsent(Channel.CLEANS)
+                parses.assert_not_called()
+                self.ledger.save(self.ledger.device('0').after(Event.CLAIMED))
+                self.assertEqual('in-use', self.ledger.devices()[0].state)
+            return len(rows), parses.call_count
+
+        self.assertEqual(work(2), work(50))
+
+    def test_change_by_another_process_is_seen_and_only_it_is_parsed(self):
+        self.ledger.save(DEVICE, DEVICE.having(id='two'))
+        self.ledger.devices()
+        ledger.Ledger(self.root, 'host').save(DEVICE.after(Event.CLAIMED))
+        self.ledger.save(DEVICE.having(id='two', attempts=1))
+
+        with ledger_faults.counting_parses() as parses:
+            self.assertEqual('in-use', self.ledger.device('one').state)
+
+        self.assertEqual(2, parses.call_count)
+
+    def test_copy_that_is_restored_and_then_changed_as_often_is_seen(self):
+        self.ledger.save(DEVICE)
+        backup = self.file.read_bytes()
+        self.ledger.save(DEVICE.having(attempts=1))
+        self.ledger.devices()
+
+        self.file.write_bytes(backup)
+        ledger.Ledger(self.root, 'host').save(DEVICE.having(attempts=2))
+        self.assertEqual(2, self.ledger.device('one').attempts)
+
+        self.file.unlink()
+        self.file.write_bytes(backup)
+        self.assertEqual([DEVICE], self.ledger.devices())
+
+    def test_change_by_hand_is_seen(self):
+        self.ledger.save(DEVICE)
+        self.ledger.devices()
+        self.execute('DELETE FROM devices')
+        self.assertEqual([], self.ledger.devices())
