@@ -1,6 +1,6 @@
 """Taking dirty devices from the ledger, cleaning them and returning them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 import contextlib
 import dataclasses
 
@@ -33,6 +33,8 @@ class CleaningService:
     profiles: Sequence[Profile]
     max_attempts: int
     retry_delay: int
+    #: Called with each attempt at a clean, once the ledger has recorded it.
+    on_attempt: Callable[[records.CleanAttempt], None] = lambda attempt: None
     # The last decision that was logged for each device. The ledger is polled
     # every few seconds, so only a change is logged.
     _logged: dict[str, str] = dataclasses.field(
@@ -116,7 +118,7 @@ class CleaningService:
                 outcome = dataclasses.replace(
                     outcome, result=Result.INTERRUPTED
                 )
-                return store.save(current, clean=_attempt(device, outcome))
+                return self._record(current, _attempt(device, outcome))
 
     def _obstacle(self, device: Device) -> str | None:
         """Say why a device that is due has to wait, if it does."""
@@ -192,7 +194,7 @@ class CleaningService:
                 limit=self.max_attempts,
                 cause=outcome.reason,
             )
-        ended = self.store.save(
+        ended = self._record(
             device.after(
                 event,
                 reason,
@@ -201,11 +203,16 @@ class CleaningService:
                 erased=outcome.erased,
                 verified=outcome.verified,
             ),
-            clean=_attempt(device, outcome),
+            _attempt(device, outcome),
         )
         level = logging.INFO if ended.is_clean else logging.WARNING
         LOG.log(level, 'Device %s: %s', device.address, reason)
         return ended
+
+    def _record(self, device: Device, attempt: records.CleanAttempt) -> Device:
+        device = self.store.save(device, clean=attempt)
+        self.on_attempt(attempt)
+        return device
 
     def dry_run(self) -> Iterator[str]:
         """Say what would be done for each device, and change nothing."""
