@@ -124,6 +124,11 @@ class Code(enum.StrEnum):
         '{slot} after a reset.',
         'The drive will run the image in slot {slot} after a reset.',
     )
+    FIRMWARE_UNREADABLE = (
+        'firmware-unreadable',
+        "The drive's firmware could not be compared with what it was. {cause}",
+        "The drive's firmware could not be compared with what it was.",
+    )
     AWAITING_CHECK = (
         'awaiting-check',
         'The drive waits for outfitter-device-cleaner to check that nothing '
