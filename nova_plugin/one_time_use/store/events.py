@@ -12,6 +12,7 @@ from nova_plugin.one_time_use import records
 from nova_plugin.one_time_use.store import integrity
 from nova_plugin.one_time_use.store import serialization
 from nova_plugin.one_time_use.store.schema import Channel
+from nova_plugin.one_time_use.transitions import State
 
 #: Entries by number. One that is damaged is None.
 Entries = dict[int, records.HistoryEntry | None]
@@ -55,6 +56,12 @@ def unsent(db: sqlite3.Connection, channel: Channel, limit: int) -> Entries:
     }
 
 
+def count_unsent(db: sqlite3.Connection, channel: Channel) -> int:
+    query = 'SELECT count(*) FROM outbox WHERE channel = ?'
+    count: int = db.execute(query, (channel,)).fetchone()[0]
+    return count
+
+
 def dequeue(
     db: sqlite3.Connection, channel: Channel, numbers: Iterable[int]
 ) -> None:
@@ -65,11 +72,26 @@ def dequeue(
 
 
 def prunable(db: sqlite3.Connection, before: str) -> list[int]:
-    """Return the numbers of the entries from before a time that are sent."""
+    """Return the sent entries of the uses that were finished before a time."""
     rows = db.execute(
-        'SELECT id FROM events WHERE time < ? '
-        'AND id NOT IN (SELECT event FROM outbox)',
-        (before,),
+        """
+        WITH finished AS (
+            SELECT device, max(id) AS last FROM events
+            WHERE time < :before AND CASE WHEN json_valid(record)
+                THEN json_extract(record, '$.state') IN (:available, :retired)
+            END
+            GROUP BY device
+        )
+        SELECT id FROM events JOIN finished USING (device)
+        WHERE id <= last AND time < :before
+            AND id NOT IN (SELECT event FROM outbox)
+        ORDER BY id
+        """,
+        {
+            'before': before,
+            'available': State.AVAILABLE,
+            'retired': State.RETIRED,
+        },
     )
     return [number for (number,) in rows]
 
@@ -105,6 +127,9 @@ def _summary(device: records.Device | None) -> tuple[object, ...]:
         device.instance_id,
         device.project_id,
         device.retirement,
+        device.erased,
+        device.verified,
+        device.drive and device.drive.firmware,
     )
 
 

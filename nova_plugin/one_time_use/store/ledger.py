@@ -161,13 +161,20 @@ class Ledger:
                 channel,
             )
 
+    def count_unsent(self, channel: Channel) -> int:
+        with self._database.reading() as db:
+            return events.count_unsent(db, channel)
+
     def mark_sent(self, channel: Channel, numbers: Iterable[int]) -> None:
         if numbers := list(numbers):
             with self._database.writing() as db:
                 events.dequeue(db, channel, numbers)
 
     def prune(self, before: str) -> int:
-        """Delete the history from before a time, except what is unsent."""
+        """Delete the history from before a time.
+
+        What is unsent stays, and so does a use that was not finished by then.
+        """
         with self._database.reading() as db:
             numbers = events.prunable(db, before)
         count = 0

@@ -132,6 +132,18 @@ class LedgerTest(LedgerTestCase):
         self.ledger.save(DEVICE.after(Event.CLAIMED))
         self.assertEqual([2], list(self.ledger.unsent(Channel.AUDIT)))
 
+    def test_use_that_is_not_finished_is_not_pruned(self):
+        self.ledger.save(DEVICE)
+        self.ledger.save(DEVICE.after(Event.CLAIMED))
+        self.assertEqual(2, self.ledger.count_unsent(Channel.AUDIT))
+        for channel in Channel:
+            self.ledger.mark_sent(channel, [1, 2])
+
+        self.assertEqual(1, self.ledger.prune('9999'))
+
+        (entry,) = self.ledger.history('one')
+        self.assertEqual('in-use', entry.state)
+
     def test_devices_are_saved_all_or_none(self):
         broken = DEVICE.having(id='two', serial=object())
         with self.assertRaises(ledger.LedgerError):
@@ -310,6 +322,7 @@ class DamagedHistoryTest(LedgerTestCase):
                 self.assertEqual({7: whole}, self.ledger.unsent(channel, 2))
             with self.assertNoLogs(ledger.__name__):
                 self.assertEqual({7: whole}, self.ledger.unsent(channel, 2))
+        self.assertEqual(len(damage), self.ledger.prune('9999'))
 
 
 class SnapshotTest(LedgerTestCase):
