@@ -1,6 +1,5 @@
 """The ``outfitter-device-cleaner`` command."""
 
-import contextlib
 import functools
 import os
 import pathlib
@@ -20,6 +19,7 @@ from oslo_log import log as logging
 from nova_plugin import conf
 from nova_plugin import upstream
 from nova_plugin.one_time_use.cleaning import loop
+from nova_plugin.one_time_use.cleaning import metrics
 from nova_plugin.one_time_use.cleaning import notifications
 from nova_plugin.one_time_use.cleaning import privileged
 from nova_plugin.one_time_use.cleaning import profiles
@@ -31,6 +31,9 @@ from outfitter.upstream import UnsupportedService
 
 CONF = nova.conf.CONF
 LOG = logging.getLogger(__name__)
+
+# How often --once reconnects to the message queue before it gives up.
+_RECONNECTS = 2
 
 _ARGUMENTS = [
     cfg.BoolOpt(
@@ -75,6 +78,7 @@ def main() -> None:
     except (
         cfg.Error,
         UnsupportedService,
+        metrics.CannotListen,
         privileged.Gone,
         profiles.BadProfile,
         *device_store.FAULTS,
@@ -108,20 +112,34 @@ def _start() -> CleaningService:
     _become_owner(host_ledger.folder)
     logging.setup(CONF, 'nova')
     rpc.init(CONF)
-    if host_ledger.exists():
-        # The loop waits for the compute service to upgrade it.
-        with contextlib.suppress(ledger.NotUpgraded):
-            host_ledger.check()
-    else:
-        LOG.warning('There is no ledger in %s yet.', host_ledger.folder)
+    _check(host_ledger)
+    is_service = not (CONF.once or CONF.dry_run)
+    measured = metrics.Metrics(host_ledger)
+    # After the fork, so that no privileged program inherits the socket.
+    if is_service and options.metrics_listen_port:
+        measured.serve(options.metrics_listen, options.metrics_listen_port)
     return CleaningService(
         device_store.DeviceStore(
             host_ledger, placement.Placement(_LazyReportClient())
         ),
         cleaning_profiles,
         options.cleaning_attempts,
-        0 if CONF.once or CONF.dry_run else options.cleaning_retry_delay,
+        options.cleaning_retry_delay if is_service else 0,
+        on_attempt=measured.count_clean,
     )
+
+
+def _check(host_ledger: ledger.Ledger) -> None:
+    """Raise Unreadable if the ledger is damaged. Other faults may pass."""
+    try:
+        if host_ledger.exists():
+            host_ledger.check()
+        else:
+            LOG.warning('There is no ledger in %s yet.', host_ledger.folder)
+    except ledger.Unreadable:
+        raise
+    except ledger.LedgerError as exc:
+        LOG.warning('The ledger was not checked for damage: %s', exc)
 
 
 def _become_owner(folder: pathlib.Path) -> None:
@@ -146,7 +164,10 @@ def _serve(service: CleaningService) -> bool:
             print(line)
         return True
     notify = functools.partial(
-        notifications.send, service.store.ledger, CONF.host
+        notifications.send,
+        service.store.ledger,
+        CONF.host,
+        retry=_RECONNECTS if CONF.once else None,
     )
     work = loop.Loop(service, notify, CONF.outfitter.cleaning_workers)
     for number in (signal.SIGINT, signal.SIGTERM):
