@@ -8,12 +8,15 @@ The interface has a namespace of its own on Nova's compute topic. Its versions:
   ``retire_otu_device``.
 """
 
+import time
 from typing import Any
 
 from nova import exception
 from nova import rpc
 from nova.compute import rpcapi
 import oslo_messaging
+
+from outfitter import errors
 
 NAMESPACE = 'outfitter'
 VERSION = '1.2'
@@ -25,6 +28,16 @@ class HostUnsupported(exception.Invalid):
     """The host's compute service does not have the method that was called."""
 
     msg_fmt = 'This needs outfitter-nova-compute, which the host does not run.'
+
+
+def check_deadline(deadline: float | None) -> None:
+    """On a host, refuse a change for which the API has stopped waiting."""
+    if deadline is not None and time.time() > deadline:
+        raise exception.Invalid(
+            'The compute host got to the request too late. Nothing was '
+            'changed.',
+            error_code=errors.Code.HOST_TIMEOUT.value,
+        )
 
 
 class Client:
