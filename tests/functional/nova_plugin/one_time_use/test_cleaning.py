@@ -11,6 +11,7 @@ from nova_plugin.one_time_use.cleaning import profiles
 from nova_plugin.one_time_use.store import device_store
 from nova_plugin.one_time_use.store import placement
 from tests.functional.nova_plugin.one_time_use import otu
+from tests.message_queue import MessageQueue
 
 FIRST, SECOND, THIRD = (f'0000:81:0{slot}.0' for slot in range(3))
 
@@ -27,11 +28,15 @@ def raising(error):
 
 
 class CleaningTest(otu.OtuTestCase):
+    def setUp(self):
+        super().setUp()
+        self.queue = MessageQueue(self)
+
     def notifications(self):
         return [
             (sent['event_type'], sent['payload'])
-            for sent in self.notifier.versioned_notifications
-            if sent['event_type'].startswith('otu_device.')
+            for sent in self.queue.messages
+            if sent['event_type'].startswith('otu_device.clean.')
         ]
 
     def test_only_a_used_idle_device_is_cleaned_recorded_and_notified(self):
@@ -47,6 +52,8 @@ class CleaningTest(otu.OtuTestCase):
         self.assertNotIn(address, self.reserved())
         history = self.show(address)['history']
         (event,) = (entry for entry in history if entry['clean'])
+        entries = self.ledger().history(self.show(address)['id'])
+        (stored,) = (entry for entry in entries if entry.clean)
         ((name, payload),) = self.notifications()
         self.assertEqual('otu_device.clean.end', name)
         self.assertEqual(
@@ -55,6 +62,7 @@ class CleaningTest(otu.OtuTestCase):
                 'nova_object.namespace': 'outfitter',
                 'nova_object.version': '1.1',
                 'nova_object.data': {
+                    'id': stored.id,
                     'host': 'compute1',
                     'address': address,
                     'serial': f'S-{address}',
@@ -65,6 +73,9 @@ class CleaningTest(otu.OtuTestCase):
                     'result': 'succeeded',
                     'reason': 'Cleaned: eraser.',
                     'reason_code': 'cleaned',
+                    'erased': True,
+                    'verified': False,
+                    'uncovered_bytes': None,
                     'started_at': event['clean']['started_at'],
                     'finished_at': event['clean']['finished_at'],
                 },
