@@ -32,6 +32,7 @@ ENDPOINTS = {
 PCI_VENDOR = '1b36'
 PCI_PRODUCT = '0010'
 PCI_ADDRESSES = tuple(f'0000:{bus:02x}:00.0' for bus in range(0x81, 0x85))
+CLEANER_METRICS_PORT = 9847
 
 
 class Machine(NamedTuple):
