@@ -7,6 +7,10 @@ def compute() -> None:
     upstream.COMPUTE.launch('nova_plugin.compute.cmd:main')
 
 
+def dbsync() -> None:
+    upstream.API.launch('nova_plugin.one_time_use.audit.cmd:main')
+
+
 def device_cleaner() -> None:
     upstream.CLEANER.launch('nova_plugin.one_time_use.cleaning.cmd:main')
 

@@ -1,6 +1,7 @@
 """The ``outfitter-status`` checks of Nova's three features."""
 
 from collections.abc import Iterable, Iterator, Mapping
+import os
 from typing import Any
 
 from oslo_config import cfg
@@ -108,7 +109,40 @@ def one_time_use(host: Host) -> Verdict:
             'If another host has such devices, set [filter_scheduler] '
             'pci_in_placement = true here.'
         )
+    if api.has_compute:
+        _check_audit_trail(api, verdict)
     return verdict
+
+
+def _check_audit_trail(api: deployment.Api, verdict: Verdict) -> None:
+    url = api.settings.get('api_database', cfg.StrOpt('connection'))
+    if not (url and upstream.API.installed):
+        return
+    # A host without Nova may not have these packages.
+    import sqlalchemy as sa
+
+    from nova_plugin.one_time_use.audit import schema
+
+    try:
+        engine = sa.create_engine(url, poolclass=sa.NullPool)
+        # Connecting to a missing SQLite file would create it.
+        if engine.name == 'sqlite':
+            os.stat(engine.url.database or '')
+        schema.check(engine)
+    except schema.SchemaError as exc:
+        # The API's host cannot see whether a compute host has such devices.
+        may_have_devices = verdict.is_wanted or api.settings.get(
+            'filter_scheduler', _IN_PLACEMENT
+        )
+        found = verdict.warnings if may_have_devices else verdict.notes
+        found.append(str(exc))
+    except (ImportError, OSError, ValueError, sa.exc.SQLAlchemyError) as exc:
+        # The text of an error in the URL could have its password.
+        cause = getattr(exc, 'orig', None) or type(exc).__name__
+        verdict.notes.append(
+            f'The tables of the audit trail were not checked, as '
+            f'[api_database] connection fails: {cause}.'
+        )
 
 
 def _flag_typos(specs: Iterable[Mapping[str, Any]]) -> Iterator[str]:

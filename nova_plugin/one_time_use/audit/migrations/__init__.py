@@ -1,0 +1,1 @@
+"""The migrations of the audit trail's tables."""

@@ -1,0 +1,340 @@
+"""Deriving a drive's uses, and the outcome of each, from its history.
+
+A drive has a record in the ledger of each host that it has been in, and a new
+one after its host is reinstalled. A use begins in one record. It is followed
+through that record and any later ones, until the drive is erased or another
+server has it. Nothing that happens after that can change the use's outcome.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+import dataclasses
+import datetime
+import enum
+import heapq
+import operator
+
+from nova_plugin.one_time_use.audit import entries
+from nova_plugin.one_time_use.audit.entries import Entry
+from nova_plugin.one_time_use.reasons import Code
+from nova_plugin.one_time_use.records import Result
+from nova_plugin.one_time_use.transitions import Event
+from nova_plugin.one_time_use.transitions import State
+
+_BY_TIME = operator.attrgetter('time')
+_UNDOING = {Event.CLAIM_FAILED, Event.CLAIM_RETRIED}
+
+
+class Outcome(enum.StrEnum):
+    """What has become of the data of one use."""
+
+    IN_USE = 'in-use'
+    WAITING = 'waiting'
+    ERASED = 'erased'
+    #: A clean succeeded, but none of its cleaners erases data.
+    RESET = 'reset'
+    FAILED = 'failed'
+    #: An operator ran ``release``, or set ``reserved=0``.
+    RELEASED = 'released'
+    #: Another server had the device with no clean and no release in between.
+    REUSED = 'reused'
+
+
+_UNSETTLED = (Outcome.IN_USE, Outcome.WAITING, Outcome.FAILED)
+
+
+@dataclasses.dataclass
+class Use:
+    """The time for which one server had one device."""
+
+    first: Entry
+    #: The entry that gave the use its outcome.
+    deciding: Entry
+    serial: str | None
+    server: str | None = None
+    project: str | None = None
+    outcome: Outcome = Outcome.IN_USE
+    ended_at: datetime.datetime | None = None
+    #: The operator's release, which stays on record if an erase follows it.
+    release: Entry | None = None
+    #: When the next use began, if the device had not been erased by then.
+    reused_at: datetime.datetime | None = None
+
+    @property
+    def is_finished(self) -> bool:
+        return self.outcome not in _UNSETTLED
+
+    @property
+    def last_time(self) -> datetime.datetime:
+        times = (self.first.time, self.deciding.time, self.ended_at)
+        return max(filter(None, times))
+
+
+def derive(histories: Sequence[Sequence[Entry]]) -> list[Use]:
+    """Return the uses of one drive.
+
+    :param histories: The entries of each of the drive's records, in order.
+    """
+    records = [_with_lost_claims(_without_undone_claims(h)) for h in histories]
+    serial = entries.serial_of(entry for h in histories for entry in h)
+    stays = [_stays(record) for record in records]
+    beginnings = [
+        (record[place], _later(record, place, stay, stays))
+        for record, own_stays in zip(records, stays, strict=True)
+        for stay in own_stays
+        for place in stay.places
+        if _may_begin_use(record, place)
+    ]
+    if len(records) > 1:
+        # A use has to be found before one that only continues it.
+        beginnings.sort(key=lambda beginning: beginning[0].time)
+    uses = []
+    continued: set[str] = set()
+    for first, later in beginnings:
+        if first.id not in continued:
+            uses.append(_follow(Use(first, first, serial), later, continued))
+    return uses
+
+
+def horizon(
+    uses: Iterable[Use], cutoff: datetime.datetime
+) -> datetime.datetime:
+    """Return the time before which entries can go, leaving no use in part.
+
+    It is no later than the cutoff, or than the start of an unfinished use.
+    """
+    earliest = cutoff
+    for use in sorted(uses, key=lambda use: use.first.time, reverse=True):
+        # Such a use ends with the first entry of the next, and can go alone.
+        limit = cutoff if use.last_time == use.reused_at else earliest
+        if not use.is_finished or use.last_time >= limit:
+            earliest = min(earliest, use.first.time)
+    return earliest
+
+
+def _without_undone_claims(history: Sequence[Entry]) -> list[Entry]:
+    """Leave out the claims that were taken back before a guest had it."""
+    kept: list[Entry] = []
+    for entry in history:
+        if not _undoes_claim(entry):
+            kept.append(entry)
+            continue
+        while kept and kept[-1].state == State.IN_USE:
+            if kept.pop().old_state != State.IN_USE:
+                break
+    return kept
+
+
+def _undoes_claim(entry: Entry) -> bool:
+    if entry.events:
+        return not _UNDOING.isdisjoint(entry.events)
+    # In format 1, nothing else took a device from in use straight to clean.
+    return entry.old_state == State.IN_USE and entry.state in (
+        State.AVAILABLE,
+        State.RETURNING,
+    )
+
+
+def _with_lost_claims(history: Sequence[Entry]) -> list[Entry]:
+    """Add a beginning for each use of which only the end has arrived."""
+    whole: list[Entry] = []
+    servers: set[str | None] = {None}
+    for entry in history:
+        if entry.state == State.IN_USE:
+            servers.add(entry.server)
+        elif entry.old_state == State.IN_USE and entry.server not in servers:
+            servers.add(entry.server)
+            whole.append(
+                dataclasses.replace(entry, state=State.IN_USE, reason=None)
+            )
+        whole.append(entry)
+    return whole
+
+
+def _may_begin_use(record: Sequence[Entry], place: int) -> bool:
+    entry = record[place]
+    if entry.state != State.IN_USE:
+        return False
+    return not place or (
+        record[place - 1].state,
+        record[place - 1].server,
+    ) != (
+        State.IN_USE,
+        entry.server,
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class _Stay:
+    """The part of a record from one arrival of its device to the next."""
+
+    record: Sequence[Entry]
+    places: range
+    #: None if the arrival is no longer on record.
+    arrived_at: datetime.datetime | None
+    #: The last time at which the device is known to have been in the host.
+    last_seen: datetime.datetime
+
+
+def _stays(record: Sequence[Entry]) -> list[_Stay]:
+    starts = [
+        place
+        for place, entry in enumerate(record)
+        if not place or (entry.code == Code.WAS_AWAY != record[place - 1].code)
+    ]
+    stays = []
+    for start, end in zip(starts, [*starts[1:], len(record)], strict=False):
+        first = record[start]
+        seen = [e.time for e in record[start:end] if _shows_presence(e)]
+        stays.append(
+            _Stay(
+                record,
+                range(start, end),
+                first.time if _is_arrival(first) else None,
+                max([first.time, *seen]),
+            )
+        )
+    return stays
+
+
+def _is_arrival(entry: Entry) -> bool:
+    return entry.old_state is None or entry.code == Code.WAS_AWAY
+
+
+def _shows_presence(entry: Entry) -> bool:
+    """Say whether a host could only have recorded this with the device in it.
+
+    A server can be deleted, or a record released, after its device has gone.
+    """
+    return entry.state != entry.old_state and entry.state in (
+        State.IN_USE,
+        State.CLEANING,
+    )
+
+
+def _later(
+    record: Sequence[Entry],
+    place: int,
+    stay: _Stay,
+    stays: Iterable[Iterable[_Stay]],
+) -> Iterator[Entry]:
+    """Return what happened to a drive after an entry, wherever it was.
+
+    Another record counts only if the drive arrived there after it was last
+    seen here. Otherwise it is a second port, or a drive with the same serial.
+    """
+    elsewhere = [
+        map(other.record.__getitem__, other.places)
+        for of_record in stays
+        for other in of_record
+        if other.record is not record
+        and other.arrived_at
+        and other.arrived_at > stay.last_seen
+    ]
+    here = map(record.__getitem__, range(place + 1, len(record)))
+    return heapq.merge(here, *elsewhere, key=_BY_TIME)
+
+
+def _follow(use: Use, later: Iterable[Entry], continued: set[str]) -> Use:
+    """Follow a use to its outcome.
+
+    :param continued: Gets the ids of the entries that continue this use.
+    """
+    _hold(use, use.first)
+    holder = use.first.device_id
+    for entry in later:
+        if entry.state != State.IN_USE:
+            if not use.ended_at and (
+                entry.device_id == holder or _is_arrival(entry)
+            ):
+                _end(use, entry)
+            if use.ended_at:
+                _settle(use, entry)
+            if use.outcome is Outcome.ERASED:
+                break
+        elif _continues(use, entry):
+            continued.add(entry.id)
+            holder = entry.device_id
+            _hold(use, entry)
+        else:
+            _reuse(use, entry)
+            break
+    return use
+
+
+def _server_in(entry: Entry) -> str | None:
+    # With only an allocation to go by, a record still names its last server.
+    return None if entry.code == Code.ALLOCATED else entry.server
+
+
+def _continues(use: Use, entry: Entry) -> bool:
+    server = _server_in(entry)
+    if use.outcome is Outcome.IN_USE:
+        return use.server in (None, server) or server is None
+    # A displaced device has been put back, or a lost ledger has been rebuilt.
+    return (
+        use.outcome is Outcome.WAITING
+        and server is not None
+        and server == use.server
+        and Event.CLAIMED not in entry.events
+    )
+
+
+def _hold(use: Use, entry: Entry) -> None:
+    use.outcome, use.deciding, use.ended_at = Outcome.IN_USE, use.first, None
+    if _server_in(entry):
+        use.server = entry.server
+        use.project = entry.project or use.project
+
+
+def _end(use: Use, entry: Entry) -> None:
+    # The host's clock may have stepped back.
+    use.ended_at = max(entry.time, use.first.time)
+    use.outcome, use.deciding = Outcome.WAITING, entry
+
+
+def _reuse(use: Use, entry: Entry) -> None:
+    if not use.ended_at:
+        _end(use, entry)
+    # A release can give a displaced device to the server at its address.
+    if _is_release(entry):
+        _settle(use, entry)
+    if not use.is_finished:
+        use.outcome, use.deciding = Outcome.REUSED, entry
+    use.reused_at = entry.time
+
+
+def _settle(use: Use, entry: Entry) -> None:
+    if _is_release(entry):
+        if not use.is_finished:
+            use.outcome, use.deciding = Outcome.RELEASED, entry
+            use.release = entry
+    elif outcome := _outcome_of_clean(entry):
+        use.outcome, use.deciding = outcome, entry
+    elif entry.code == Code.ONLY_RESET:
+        use.outcome, use.deciding = Outcome.WAITING, entry
+    elif use.outcome is Outcome.WAITING and entry.reason:
+        # The latest reason says what the device is waiting for.
+        use.deciding = entry
+
+
+def _is_release(entry: Entry) -> bool:
+    """Say whether an entry is a release. Later ones repeat its reason."""
+    if entry.events:
+        return Event.RELEASED in entry.events or (
+            Event.UNRESERVED in entry.events
+        )
+    if entry.code == Code.UNRESERVED:
+        return entry.old_state == State.DIRTY
+    return entry.code == Code.RELEASED and entry.state == State.RETURNING
+
+
+def _outcome_of_clean(entry: Entry) -> Outcome | None:
+    if not entry.clean:
+        return None
+    result = entry.clean['result']
+    if result == Result.INTERRUPTED:
+        return Outcome.FAILED if entry.state == State.QUARANTINED else None
+    # A drive can be erased, and then quarantined because it is worn.
+    if entry.record.get('erased'):
+        return Outcome.ERASED
+    return Outcome.RESET if result == Result.SUCCEEDED else Outcome.FAILED
