@@ -184,7 +184,8 @@ def _load(
     db: sa.Connection, device_ids: Collection[str], start: int = 0
 ) -> _History:
     events = tables.events
-    by_device, arrivals = {}, {}
+    by_device = {}
+    arrivals: dict[str, int] = {}
     for device_id in device_ids:
         found = db.execute(
             events.select()
