@@ -7,6 +7,7 @@ from nova_plugin.one_time_use import sysfs
 from nova_plugin.one_time_use.cleaners import base
 from nova_plugin.one_time_use.cleaners import binding
 from nova_plugin.one_time_use.cleaners import nvme_cli
+from nova_plugin.one_time_use.cleaners import nvme_pages
 from nova_plugin.one_time_use.cleaners import users
 from nova_plugin.one_time_use.reasons import Code
 from nova_plugin.one_time_use.reasons import Reason
@@ -18,8 +19,9 @@ KERNEL_TIMEOUT = 60
 def inspect(job: base.Job) -> records.Drive:
     """Return a drive's model, firmware, wear and write counters.
 
-    Without nvme-cli, only the model and the running firmware are known. A
-    drive on ``vfio-pci`` is bound to ``nvme`` meanwhile.
+    Without nvme-cli, only the model and the running firmware are known. The
+    firmware slots are unknown after a sanitize that has failed. A drive on
+    ``vfio-pci`` is bound to ``nvme`` meanwhile.
 
     :raises Unfit: If the device is not the NVMe drive that the ledger names.
     :raises Failed: If a guest has the drive, or it does not answer.
@@ -30,28 +32,49 @@ def inspect(job: base.Job) -> records.Drive:
         # A change of driver would take the drive away from its user.
         users.check_unused(job.function)
     with binding.bound_to(job, 'nvme'):
-        folder = await_controller(job)
-        if not nvme_cli.is_installed():
-            check_serial(job, job.function.nvme_serial)
-            return records.Drive(
-                model=sysfs.valid_serial(sysfs.read(folder / 'model')),
-                firmware=sysfs.valid_serial(
-                    sysfs.read(folder / 'firmware_rev')
-                ),
-            )
-        controller = nvme_cli.Controller(job, folder.name)
-        identity = controller.identity()
-        check_serial(job, identity.serial)
-        firmware, health = controller.firmware(), controller.smart()
+        return read(job)
+
+
+def read(job: base.Job) -> records.Drive:
+    """Inspect a drive that is on the ``nvme`` driver, and never rebind it.
+
+    A claim may take the drive meanwhile, which only makes this fail.
+    """
+    folder = await_controller(job)
+    if not nvme_cli.is_installed():
+        check_serial(job, job.function.nvme_serial)
+        return records.Drive(
+            model=sysfs.valid_serial(sysfs.read(folder / 'model')),
+            firmware=sysfs.valid_serial(sysfs.read(folder / 'firmware_rev')),
+        )
+    controller = nvme_cli.Controller(job, folder.name)
+    identity = controller.identify()
+    check_serial(job, identity.serial)
+    firmware, health = _firmware(controller), controller.health()
     return records.Drive(
         model=identity.model,
         firmware=identity.firmware,
-        firmware_slots=firmware.slots,
-        next_slot=firmware.next_slot,
+        firmware_slots=firmware.slots if firmware else None,
+        next_slot=firmware.next_slot if firmware else None,
         percent_used=health.percent_used,
         write_commands=health.write_commands,
         units_written=health.units_written,
     )
+
+
+def _firmware(controller: nvme_cli.Controller) -> nvme_pages.Firmware | None:
+    """Read the slots, which a drive refuses until a sanitize has succeeded."""
+    try:
+        return controller.firmware()
+    except nvme_cli.Refused as exc:
+        if exc.status not in (
+            nvme_cli.Status.SANITIZE_FAILED,
+            nvme_cli.Status.SANITIZE_IN_PROGRESS,
+        ):
+            raise
+    if not controller.await_sanitize().has_succeeded:
+        return None
+    return controller.firmware()
 
 
 def await_controller(job: base.Job) -> pathlib.Path:

@@ -1,42 +1,23 @@
 """The ``nvme`` cleaner: the strongest erase that a drive has, verified."""
 
-from collections.abc import Callable, Iterator
 import contextlib
-import enum
-import shutil
-from typing import Any, TypeVar
+from typing import Any
 
 from oslo_config import cfg
 
-from nova_plugin.one_time_use import sysfs
 from nova_plugin.one_time_use.cleaners import base
 from nova_plugin.one_time_use.cleaners import binding
-from nova_plugin.one_time_use.cleaners import disks
+from nova_plugin.one_time_use.cleaners import inspection
 from nova_plugin.one_time_use.cleaners import nvme_cli
-from nova_plugin.one_time_use.cleaners import users
-from nova_plugin.one_time_use.cleaners.nvme_cli import Sanitize
+from nova_plugin.one_time_use.cleaners import nvme_erase
+from nova_plugin.one_time_use.cleaners import nvme_pages
+from nova_plugin.one_time_use.cleaners import nvme_subsystem
+from nova_plugin.one_time_use.cleaners.nvme_erase import Method
 from nova_plugin.one_time_use.reasons import Code
 from nova_plugin.one_time_use.reasons import Reason
 
-_Found = TypeVar('_Found')
 
-# The seconds that the kernel gets to show a controller or a namespace.
-_KERNEL_TIMEOUT = 60
-
-
-class Method(enum.StrEnum):
-    """The ways to erase, the strongest first."""
-
-    CRYPTO_SANITIZE = 'crypto-sanitize'
-    BLOCK_SANITIZE = 'block-sanitize'
-    SECURE_FORMAT = 'secure-format'
-    WRITE_ZEROES = 'write-zeroes'
-
-
-_SANITIZE_ACTIONS = {Method.CRYPTO_SANITIZE: 4, Method.BLOCK_SANITIZE: 2}
-
-
-def choose(identity: nvme_cli.Identity, minimum: Method) -> Method:
+def choose(identity: nvme_pages.Identity, minimum: Method) -> Method:
     abilities = {
         Method.CRYPTO_SANITIZE: identity.has_crypto_sanitize,
         Method.BLOCK_SANITIZE: identity.has_block_sanitize,
@@ -73,183 +54,93 @@ class NvmeCleaner(base.Cleaner):
                 'percentage of its endurance is erased and quarantined.'
             ),
         ),
+        cfg.BoolOpt(
+            'nvme_second_port_unconnected',
+            default=False,
+            help=(
+                'For the nvme cleaner: the second port of these dual-port '
+                'drives is wired to no host, as in a single-port slot. '
+                'Otherwise a drive that has another controller is quarantined '
+                'and not erased. If this is set wrongly, an erase destroys '
+                'data that another host is using.'
+            ),
+        ),
     ]
 
     def __init__(self, options: Any) -> None:
         super().__init__(options)
         self._minimum = Method(options.nvme_minimum_method)
         self._wear_limit = options.nvme_wear_limit
-        if not shutil.which(nvme_cli.PROGRAM, path=base.PATH):
+        self._second_port_unconnected = options.nvme_second_port_unconnected
+        if not nvme_cli.is_installed():
             raise ValueError('nvme-cli is not installed')
 
     def clean(self, job: base.Job) -> None:
         if not job.function.is_nvme:
             raise base.Unfit(Reason.of(Code.NOT_NVME))
+        # Only this erase counts from here on, whatever an earlier cleaner did.
+        job.erased = job.verified = False
+        job.uncovered_bytes = None
         with binding.bound_to(job, 'nvme'):
-            drive = _Drive(job)
-            method = choose(drive.identity, self._minimum)
+            controller = _controller(job)
+            identity = controller.identify()
+            inspection.check_serial(job, identity.serial)
+            nvme_subsystem.check_not_shared(
+                controller, identity, self._second_port_unconnected
+            )
+            method = choose(identity, self._minimum)
             try:
-                drive.erase(method)
-            except (base.Failed, OSError):
-                # If the drive reports bad health, that is the better reason.
-                with contextlib.suppress(_NoHealth):
-                    self._check_health(drive)
+                nvme_erase.Eraser(controller, identity, method).erase()
+            except base.Failed as exc:
+                self._explain_failure(job, exc.reason)
                 raise
-            job.methods.append(f'nvme {method}')
-            self._check_health(drive)
+            except OSError as exc:
+                cause = Reason.of(Code.OS_ERROR, error=str(exc))
+                self._explain_failure(job, cause)
+                raise
+            self._check_health(_health(job), failure=None)
 
-    def _check_health(self, drive: '_Drive') -> None:
-        try:
-            health = drive.controller.health()
-        except base.Failed as exc:
-            raise _NoHealth(*exc.args) from exc
+    def _explain_failure(self, job: base.Job, cause: Reason) -> None:
+        """Quarantine a drive that has failed and is in bad health too."""
+        health = None
+        with contextlib.suppress(base.Failed, OSError):
+            health = _health(job)
+        if health:
+            # What failed after the erase does not make the drive unerased.
+            self._check_health(health, None if job.erased else cause)
+
+    def _check_health(
+        self, health: nvme_pages.Health, failure: Reason | None
+    ) -> None:
+        """:param failure: Why the drive is not erased, or None if it is."""
         if health.critical_warning:
             raise base.Unfit(
                 Reason.of(
-                    Code.CRITICAL_WARNING, warning=health.critical_warning
+                    Code.UNERASED_WITH_WARNING
+                    if failure
+                    else Code.ERASED_WITH_WARNING,
+                    warning=health.critical_warning,
+                    subjects=health.warning_subjects,
+                    cause=failure,
                 )
             )
         if health.percent_used > self._wear_limit:
             raise base.Unfit(
                 Reason.of(
-                    Code.WORN_OUT,
+                    Code.UNERASED_WORN_OUT
+                    if failure
+                    else Code.ERASED_WORN_OUT,
                     percent=health.percent_used,
                     limit=self._wear_limit,
+                    cause=failure,
                 )
             )
 
 
-class _NoHealth(base.Failed):
-    """The drive's health could not be read."""
+def _controller(job: base.Job) -> nvme_cli.Controller:
+    return nvme_cli.Controller(job, inspection.await_controller(job).name)
 
 
-class _Drive:
-    """The drive that the ledger names, checked to have only one controller."""
-
-    def __init__(self, job: base.Job) -> None:
-        self._job = job
-        folder = self._await(
-            Code.CONTROLLER_MISSING, lambda: job.function.live_controller
-        )
-        self.controller = nvme_cli.Controller(job, folder.name)
-        self.identity = self.controller.identify()
-        # The ledger records this serial, so that an operator can have a new
-        # drive cleaned even if the compute service never sees its serial.
-        job.serial = sysfs.valid_serial(self.identity.serial)
-        if job.device.serial not in (None, self.identity.serial):
-            raise base.Unfit(
-                Reason.of(
-                    Code.WRONG_SERIAL,
-                    found=self.identity.serial,
-                    expected=job.device.serial,
-                )
-            )
-        self._check_only_controller()
-
-    def _check_only_controller(self) -> None:
-        if not self.identity.may_share_subsystem:
-            return
-        try:
-            found = self.controller.controllers()
-        except base.Failed as exc:
-            self._job.remaining()
-            raise base.Unfit(
-                Reason.of(Code.SHARED_SUBSYSTEM, cause=exc.reason)
-            ) from exc
-        if found != {self.identity.controller_id}:
-            raise base.Unfit(Reason.of(Code.SHARED_SUBSYSTEM))
-
-    def erase(self, method: Method) -> None:
-        action = _SANITIZE_ACTIONS.get(method)
-        if action and self._await_sanitize()[0] is Sanitize.FAILED:
-            # The drive refuses other commands until a sanitize has succeeded.
-            self._sanitize(action)
-        with self._all_namespaces_attached(spare_capacity=not action) as nsids:
-            with self._disks(nsids) as opened:
-                marks = {nsid: disk.mark() for nsid, disk in opened.items()}
-                if action:
-                    self._sanitize(action)
-                for nsid, disk in opened.items():
-                    if method is Method.SECURE_FORMAT:
-                        self.controller.format(
-                            nsid, self.identity.has_crypto_format
-                        )
-                    elif method is Method.WRITE_ZEROES:
-                        disk.write_zeroes(self._job)
-            # An erase can renew a namespace's identifiers, and so its disk.
-            with self._disks(nsids) as opened:
-                for nsid, disk in opened.items():
-                    disk.verify(marks[nsid], method is Method.WRITE_ZEROES)
-                    disk.forget_partitions()
-
-    @contextlib.contextmanager
-    def _all_namespaces_attached(
-        self, spare_capacity: bool
-    ) -> Iterator[set[int]]:
-        """Attach the namespaces that a tenant detached, and yield them all.
-
-        :param spare_capacity: Also cover what is in no namespace, where the
-            data of a deleted one may be.
-        """
-        controller = self.controller
-        attached = controller.namespaces()
-        nsids, temporary = set(attached), None
-        if self.identity.manages_namespaces:
-            nsids |= controller.namespaces(detached_too=True)
-            if self.identity.unallocated and (spare_capacity or not nsids):
-                new = controller.create_namespace(self.identity.unallocated)
-                # A drive that had none keeps it, for the next tenant.
-                temporary = new if nsids else None
-                nsids.add(new)
-        if not nsids:
-            raise base.Unfit(Reason.of(Code.NO_NAMESPACE))
-        for nsid in sorted(nsids - attached):
-            controller.attach(nsid, self.identity.controller_id)
-        yield nsids
-        if temporary:
-            controller.delete_namespace(temporary)
-            controller.rescan()
-
-    @contextlib.contextmanager
-    def _disks(self, nsids: set[int]) -> Iterator[dict[int, disks.Disk]]:
-        def names() -> dict[int, str] | None:
-            found = {
-                int(sysfs.read(folder / 'nsid') or 0): name
-                for name, folder in self._job.function.disks().items()
-                if (users.DEV / name).exists()
-            }
-            return found if nsids <= set(found) else None
-
-        self.controller.rescan()
-        found = self._await(Code.NAMESPACES_MISSING, names)
-        with contextlib.ExitStack() as stack:
-            yield {
-                nsid: stack.enter_context(disks.Disk.open(found[nsid]))
-                for nsid in sorted(nsids)
-            }
-
-    def _sanitize(self, action: int) -> None:
-        self.controller.start_sanitize(action)
-        state, logged = self._await_sanitize()
-        if logged != action:
-            raise base.Failed(Reason.of(Code.SANITIZE_NOT_LOGGED))
-        if state not in (Sanitize.DONE, Sanitize.DONE_AND_DEALLOCATED):
-            raise base.Failed(
-                Reason.of(Code.SANITIZE_FAILED, status=state.value)
-            )
-
-    def _await_sanitize(self) -> tuple[Sanitize, int]:
-        def ended() -> tuple[Sanitize, int] | None:
-            state, action = self.controller.sanitize_status()
-            return None if state is Sanitize.RUNNING else (state, action)
-
-        status = self._job.wait_for(ended)
-        assert status, 'only the time limit ends the wait, and that raises'
-        return status
-
-    def _await(
-        self, failure: Code, find: Callable[[], _Found | None]
-    ) -> _Found:
-        if found := self._job.wait_for(find, _KERNEL_TIMEOUT):
-            return found
-        raise base.Failed(Reason.of(failure))
+def _health(job: base.Job) -> nvme_pages.Health:
+    # The erase may have used up the job's time.
+    return _controller(job.overtime()).health()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 import contextlib
+import dataclasses
 
 from oslo_log import log as logging
 
@@ -37,33 +38,75 @@ def verified(job: base.Job, profile: profiles.Profile) -> Iterator[None]:
     A program that was meant for another kind of device may well succeed on a
     drive. Other controllers are not tested, as their disks may be a SAN's.
     """
-    if not job.function.is_nvme or any(
-        cleaner.VERIFIES for cleaner in profile.cleaners.values()
-    ):
+    if not job.function.is_nvme:
         yield
         return
-    marks = []
+    if any(cleaner.VERIFIES for cleaner in profile.cleaners.values()):
+        yield
+        job.erased = job.verified = True
+        return
+    marks = _write_marks(job)
+    try:
+        yield
+    except Exception:
+        # A later step has failed, but the record will say that the drive is
+        # erased, so that has to be tested all the same.
+        if job.erased:
+            try:
+                _test_marks(job, profile, marks)
+            except (base.Failed, OSError) as exc:
+                if not job.erased:
+                    raise
+                LOG.warning('The erase could not be tested: %s', exc)
+        raise
+    _test_marks(job, profile, marks)
+
+
+@dataclasses.dataclass
+class _Marks:
+    written: list[bytes] = dataclasses.field(default_factory=list)
+    #: The bytes of the disks that have a mark.
+    size: int = 0
+    on_every_disk: bool = True
+
+
+def _write_marks(job: base.Job) -> _Marks:
+    marks = _Marks()
     with _host_disks(job) as names:
         for name in names:
             try:
                 with disks.Disk.open(name) as disk:
-                    marks.append(disk.mark())
+                    marks.written.append(disk.mark())
+                    marks.size += disk.size
             except (base.Failed, OSError) as exc:
                 # The drive may be locked until one of the cleaners unlocks it.
                 LOG.warning('The erase of %s cannot be tested: %s', name, exc)
-    yield
-    if not marks:
+                marks.on_every_disk = False
+    return marks
+
+
+def _test_marks(
+    job: base.Job, profile: profiles.Profile, marks: _Marks
+) -> None:
+    job.verified = False
+    if not marks.written:
         return
+    size_read = 0
     # An erase can replace the namespaces, and so rename the disks.
-    with _host_disks(job) as names:
+    with _host_disks(job.overtime()) as names:
         for name in names:
             with disks.Disk.open(name) as disk:
-                if disk.size and any(map(disk.has_mark, marks)):
+                if disk.size and any(map(disk.has_mark, marks.written)):
+                    job.erased = False
                     raise base.Unfit(
                         Reason.of(
                             Code.NOT_ERASED, profile=profile.name, disk=name
                         )
                     )
+                size_read += disk.size
+        # A marked disk that is merely out of sight has not been tested.
+        if marks.on_every_disk and size_read >= marks.size:
+            job.erased = job.verified = True
 
 
 @contextlib.contextmanager

@@ -44,7 +44,7 @@ from nova_plugin.one_time_use.cleaners import base, nvme
 nvme.choose = lambda *_: nvme.Method.WRITE_ZEROES
 device = records.Device(sys.argv[1], '', id='')
 job = base.Job(device, '', time.monotonic() + 300)
-options = {'nvme_minimum_method': 'write-zeroes', 'nvme_wear_limit': 90}
+options = {option.dest: option.default for option in nvme.NvmeCleaner.OPTIONS}
 nvme.NvmeCleaner(types.SimpleNamespace(**options)).clean(job)
 print(*job.methods)
 """

@@ -1,108 +1,109 @@
-"""A stand-in for nvme-cli and a drive, for what QEMU cannot emulate.
+"""A stand-in for nvme-cli, which turns a command line into admin commands.
 
-Its output has the shape that nvme-cli 2.3 to 3.0 print. Run as
-``nvme_cli.py MACHINE COMMAND DEVICE [OPTION ...]``.
+It accepts only what every version from 2.3 to 3 accepts and answers alike. The
+slow tier runs the same tests with real builds in its place.
 """
 
+import argparse
+import functools
 import json
-import os
-import pathlib
-import shutil
-import sys
+import struct
 
-SIZE = 1 << 18
-CONTROLLER = 'sys/bus/pci/devices/0000:81:00.0/nvme/nvme7'
-STATUS = {
-    0: 'NVM Subsystem has never been sanitized.',
-    1: 'Most Recent Sanitize Command Completed Successfully.',
-    2: 'Sanitize in Progress.',
-    3: 'Most Recent Sanitize Command Failed.',
-    4: 'Most Recent Sanitize Command (No-Deallocate After Sanitize) '
-    'Completed Successfully.',
+from tests.unit.nova_plugin.one_time_use import nvme_controller
+
+_LOGS = {'smart-log': 0x02, 'fw-log': 0x03, 'sanitize-log': 0x81}
+_PAGES = ('id-ctrl', 'id-ns', 'id-ns-granularity', 'list-ctrl', *_LOGS)
+# The numeric options of each command, with the bits that they have.
+_OPTIONS = {
+    **{command: {} for command in _PAGES},
+    'id-ns': {'namespace-id': 32},
+    'list-ctrl': {'namespace-id': 32},
+    'list-ns': {},
+    'create-ns': {
+        **{'nsze': 64, 'ncap': 64, 'timeout': 31},
+        **{'flbas': 8, 'dps': 8, 'nmic': 8},
+    },
+    'delete-ns': {'namespace-id': 32, 'timeout': 31},
+    'attach-ns': {'namespace-id': 32, 'controllers': 16},
+    'detach-ns': {'namespace-id': 32, 'controllers': 16},
+    'sanitize': {'sanact': 8},
+    'admin-passthru': {
+        **{'opcode': 8, 'namespace-id': 32},
+        **{'cdw10': 32, 'timeout': 31},
+    },
+    'ns-rescan': {},
 }
 
 
-def show_namespaces(root, drive):
-    """Show namespaces as a kernel with multipath does, in subsystem 3."""
-    for link in (root / 'sys/block').iterdir():
-        shutil.rmtree(link.resolve())
-        link.unlink()
-    for nsid in drive['attached']:
-        folder = root / CONTROLLER / f'nvme3c7n{nsid + 10}'
-        folder.mkdir()
-        (folder / 'nsid').write_text(str(nsid))
-        (root / 'sys/block' / folder.name).symlink_to(folder)
+def _number(bits, text):
+    assert 0 <= int(text) < 1 << bits, text
+    return int(text)
 
 
-def disk(root, nsid):
-    return root / f'dev/nvme3n{nsid + 10}'
+def _parse(command, words):
+    parser = argparse.ArgumentParser(command, allow_abbrev=False)
+    for name, bits in _OPTIONS[command].items():
+        number = functools.partial(_number, bits)
+        parser.add_argument(f'--{name}', type=number, default=0)
+    if command in _PAGES:
+        # Their JSON differs. In 2.8, the sanitize status is its own key.
+        parser.add_argument(
+            '--output-format', choices=['binary'], required=True
+        )
+    if command == 'list-ns':
+        parser.add_argument('--output-format', choices=['json'], required=True)
+        parser.add_argument('--all', action='store_true')
+    if command == 'id-ns':
+        parser.add_argument('--force', action='store_true')
+    return parser.parse_args(words)
 
 
-def erase(root, drive, nsids):
-    for nsid in set(nsids) - set(drive['stubborn']):
-        disk(root, nsid).write_bytes(os.urandom(SIZE))
+def run(drive, command, words):
+    """Return the exit status, the output and the errors of a command."""
+    try:
+        return 0, _output(drive, command, _parse(command, words)), b''
+    except nvme_controller.Error as exc:
+        return 1, b'', f'NVMe status: {exc}({exc.status:#x})\n'.encode()
 
 
-def answer(root, drive, command, options):
-    nsid = int(options.get('--namespace-id', '0'), 0)
+def _output(drive, command, options):
+    def execute(*fields):
+        return drive.controller.execute(*fields, timeout=timeout)[0]
+
+    nsid = getattr(options, 'namespace_id', 0)
+    timeout = getattr(options, 'timeout', 0)
     match command:
         case 'id-ctrl':
-            return drive['id']
+            return execute(0x06, 0, 0x01)
         case 'id-ns':
-            return {
-                'flbas': 1,
-                'lbafs': [{'ms': 8, 'ds': 9}, {'ms': 0, 'ds': 12}],
-            }
-        case 'smart-log':
-            return drive['smart']
+            return execute(0x06, nsid, 0x11 if options.force else 0x00)
+        case 'id-ns-granularity':
+            return execute(0x06, 0, 0x16)
         case 'list-ctrl':
-            found = [{'ctrl_id': number} for number in drive['controllers']]
-            return {'num_ctrl': len(found), 'ctrl_list': found}
+            return execute(0x06, nsid, 0x12 if nsid else 0x13)
         case 'list-ns':
-            found = drive['allocated' if '--all' in options else 'attached']
-            return {'nsid_list': [{'nsid': number} for number in found]}
-        case 'sanitize-log':
-            # Each look at the log is a moment later.
-            code = drive['log'].pop(0) if drive['log'][1:] else drive['log'][0]
-            status = {'status': f'({code}) {STATUS[code]}', 'global_erased': 0}
-            log = {'sprog': 0, 'sstat': status, 'cdw10_info': drive['action']}
-            return {'nvme7': log}
-        case 'sanitize':
-            if drive['log'][0] == 2:
-                sys.exit('NVMe status: Sanitize In Progress')
-            if drive['outcome']:
-                drive['log'] = [2, drive['outcome']]
-                drive['action'] = int(options['--sanact'])
-                erase(root, drive, drive['allocated'])
-        case 'format':
-            erase(root, drive, [nsid])
+            page = execute(0x06, 0, 0x10 if options.all else 0x02)
+            ids = filter(None, struct.unpack('<1024I', page))
+            found = [{'nsid': number} for number in ids]
+            return json.dumps({'nsid_list': found}).encode()
+        case 'smart-log' | 'fw-log' | 'sanitize-log':
+            return execute(0x02, nvme_controller.ALL, _LOGS[command])
         case 'create-ns':
-            assert int(options['--nsze']) << 12 == int(drive['id']['unvmcap'])
-            drive['allocated'].append(9)
-            disk(root, 9).write_bytes(b'deleted!' * (SIZE // 8))
-        case 'attach-ns':
-            drive['attached'].append(nsid)
+            data = struct.pack(
+                '<QQ10xB2xBB',
+                *(options.nsze, options.ncap),
+                *(options.flbas, options.dps, options.nmic),
+            )
+            # Version 3 does not print the new identifier.
+            return execute(0x0D, 0, 0, data)
         case 'delete-ns':
-            drive['allocated'].remove(nsid)
-            drive['attached'].remove(nsid)
-        case 'ns-rescan':
-            show_namespaces(root, drive)
-    return None
-
-
-def main(folder, command, device, *words):
-    root = pathlib.Path(folder)
-    drive = json.loads((root / 'drive').read_text())
-    assert device == str(root / 'dev/nvme7')
-    if command in drive['refuses']:
-        sys.exit('NVMe status: Invalid Field in Command')
-    options = dict(word.partition('=')[::2] for word in words)
-    if output := answer(root, drive, command, options):
-        print(json.dumps(output, indent=2))
-    else:
-        drive['done'].append(' '.join([command, *words]))
-    (root / 'drive').write_text(json.dumps(drive))
-
-
-if __name__ == '__main__':
-    main(*sys.argv[1:])
+            return execute(0x0D, nsid, 1)
+        case 'attach-ns' | 'detach-ns':
+            data = struct.pack('<HH', 1, options.controllers)
+            return execute(0x15, nsid, int(command == 'detach-ns'), data)
+        case 'sanitize':
+            return execute(0x84, 0, options.sanact)
+        case 'admin-passthru':
+            return execute(options.opcode, nsid, options.cdw10)
+    drive.rescan()
+    return b''

@@ -15,14 +15,12 @@ from cloud_sandbox import process
 from nova_plugin.one_time_use import records
 from nova_plugin.one_time_use.cleaners import base
 from nova_plugin.one_time_use.cleaners import command
-from nova_plugin.one_time_use.cleaners import nvme
 from nova_plugin.one_time_use.cleaners import pci_reset
 from nova_plugin.one_time_use.cleaners import users
 from nova_plugin.one_time_use.cleaning import privileged
 from nova_plugin.one_time_use.cleaning import profiles
 from nova_plugin.one_time_use.store import ledger
 from tests import machines
-from tests.unit.nova_plugin.one_time_use import nvme_cli
 
 ADDRESS = '0000:81:00.0'
 SECRET = b'a secret'
@@ -38,151 +36,6 @@ class CleanerTestCase(unittest.TestCase):
             ADDRESS, '1b36:0010', **{'serial': 'S1', **values}, id='one'
         )
         return base.Job(device, 'host', time.monotonic() + seconds)
-
-
-class NvmeTest(CleanerTestCase):
-    def setUp(self):
-        super().setUp()
-        self.root = self.machine.root
-        self.machine.link(ADDRESS, 'driver', 'bus/pci/drivers/nvme')
-        program = self.root / 'nvme'
-        program.write_text(
-            f'#!/bin/sh\nexec "{sys.executable}" -IS "{nvme_cli.__file__}" '
-            f'"{self.root}" "$@"\n'
-        )
-        program.chmod(0o755)
-        path = f'{self.root}:{base.PATH}'
-        self.enterContext(mock.patch.object(base, 'PATH', path))
-        self.enterContext(mock.patch.object(base, '_POLL_INTERVAL', 0))
-
-    def clean(self, identity=(), minimum='write-zeroes', job=None, **changes):
-        """Clean a drive whose tenant has detached one of two namespaces."""
-        drive = {
-            'id': {
-                **{'sn': 'S1    ', 'cntlid': 5, 'cmic': 0, 'sanicap': 0b111},
-                **{'oacs': 0b1010, 'oncs': 0b1000, 'fna': 0, 'unvmcap': '0'},
-                **dict(identity),
-            },
-            'smart': {'critical_warning': 0, 'percent_used': 90},
-            **{'allocated': [1, 2], 'attached': [1], 'controllers': [5]},
-            **{'log': [0], 'action': 0, 'outcome': 1},
-            **{'stubborn': [], 'refuses': [], 'done': []},
-            **changes,
-        }
-        (self.root / 'drive').write_text(json.dumps(drive))
-        for nsid in drive['allocated']:
-            data = SECRET * (nvme_cli.SIZE // len(SECRET))
-            nvme_cli.disk(self.root, nsid).write_bytes(data)
-        options = types.SimpleNamespace(
-            nvme_minimum_method=minimum, nvme_wear_limit=90
-        )
-        job = job or self.job()
-        nvme.NvmeCleaner(options).clean(job)
-        return job.methods
-
-    def done(self, *commands):
-        done = json.loads((self.root / 'drive').read_text())['done']
-        return [line for line in done if line.split()[0] in commands]
-
-    def has_secrets(self):
-        disks = self.machine.dev.glob('nvme3n*')
-        return [SECRET in disk.read_bytes() for disk in sorted(disks)]
-
-    def assert_refused_untouched(self, cause, *args, **kwargs):
-        with self.assertRaisesRegex(base.Unfit, cause):
-            self.clean(*args, **kwargs)
-        for disk in self.machine.dev.glob('nvme3n*'):
-            self.assertEqual(b'', disk.read_bytes().replace(SECRET, b''))
-
-    def test_strongest_method_erases_the_hidden_namespace_too(self):
-        for identity, method, word in (
-            ({}, 'crypto-sanitize', '--sanact=4'),
-            ({'sanicap': 0b110}, 'block-sanitize', '--sanact=2'),
-            ({'sanicap': 0b100}, 'secure-format', '--ses=1 --lbaf=1'),
-            ({'sanicap': 0, 'fna': 0b100}, 'secure-format', '--ses=2'),
-        ):
-            self.assertEqual([f'nvme {method}'], self.clean(identity))
-            self.assertIn(word, self.done('sanitize', 'format')[-1])
-            self.assertEqual([False, False], self.has_secrets())
-
-    def test_drive_below_the_minimum_is_quarantined(self):
-        self.assert_refused_untouched(
-            'as strong as block', {'sanicap': 0}, 'block-sanitize'
-        )
-        self.assert_refused_untouched(
-            'as strong as write', {'sanicap': 0, 'oacs': 0, 'oncs': 0}
-        )
-
-    def test_failure_of_a_method_never_falls_back_to_a_weaker_one(self):
-        with self.assertRaisesRegex(base.Failed, 'Invalid Field'):
-            self.clean(refuses=['sanitize'])
-        with self.assertRaisesRegex(base.Failed, 'ended with status 3'):
-            self.clean(outcome=3)
-        self.assertEqual([], self.done('format'))
-
-    def test_tenants_sanitize_is_waited_for_and_never_taken_for_ours(self):
-        self.clean(log=[2, 2, 1], action=4, outcome=4)
-        self.assertEqual(1, len(self.done('sanitize')))
-        for action, cause in ((2, 'another sanitize'), (4, 'still has data')):
-            with self.assertRaisesRegex(base.Failed, cause):
-                self.clean(log=[1], action=action, outcome=None)
-
-    def test_drive_that_is_stuck_after_a_failed_sanitize_is_recovered(self):
-        self.clean(log=[3], action=2)
-        self.assertEqual(
-            ['sanitize', 'attach-ns', 'sanitize'],
-            [line.split()[0] for line in self.done('sanitize', 'attach-ns')],
-        )
-
-    def test_sanitize_that_never_ends_meets_the_time_limit(self):
-        with self.assertRaisesRegex(base.Failed, 'time limit'):
-            self.clean(outcome=2, job=self.job(seconds=1))
-
-    def test_erase_that_only_says_it_succeeded_is_caught(self):
-        with self.assertRaisesRegex(base.Failed, 'nvme3n12 still has data'):
-            self.clean({'sanicap': 0}, stubborn=[2])
-
-    def test_format_covers_the_capacity_of_a_deleted_namespace(self):
-        spare = {'sanicap': 0, 'unvmcap': str(nvme_cli.SIZE)}
-        self.clean(spare)
-        self.assertNotIn(b'deleted!', nvme_cli.disk(self.root, 9).read_bytes())
-        self.assertEqual(1, len(self.done('delete-ns')))
-
-        with self.assertRaises(base.Failed):
-            self.clean(spare, refuses=['create-ns'])
-
-    def test_drive_with_no_namespace_left_gets_one_to_keep(self):
-        self.clean({'unvmcap': nvme_cli.SIZE}, allocated=[], attached=[])
-        self.assertEqual(1, len(self.done('create-ns', 'delete-ns')))
-
-    def test_worn_or_failing_drive_is_erased_and_then_quarantined(self):
-        for warning, used, cause in (
-            (0, 91, '91% of its endurance'),
-            (4, 0, 'critical warning 0x04'),
-            ({'value': 1, 'available_spare': 1}, 0, 'critical warning 0x01'),
-        ):
-            smart = {'critical_warning': warning, 'percent_used': used}
-            with self.assertRaisesRegex(base.Unfit, cause):
-                self.clean(smart=smart)
-            self.assertEqual([False, False], self.has_secrets())
-
-    def test_subsystem_that_may_have_another_controller_is_not_erased(self):
-        shared = {'cmic': 0b10}
-        self.assert_refused_untouched(
-            'has another', shared, controllers=[5, 6]
-        )
-        self.assert_refused_untouched(
-            'may have', shared, refuses=['list-ctrl']
-        )
-        self.assertEqual(['nvme crypto-sanitize'], self.clean(shared))
-
-    def test_drive_with_another_serial_is_not_erased(self):
-        job = self.job()
-        self.assert_refused_untouched('serial is S2', {'sn': 'S2'}, job=job)
-        self.assertEqual('S2', job.serial)
-        job = self.job(serial=None)
-        self.clean(job=job)
-        self.assertEqual('S1', job.serial)
 
 
 class CommandTest(CleanerTestCase):
