@@ -1,8 +1,10 @@
 """A compute service's polling of its one-time-use devices, and their RPCs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+import contextlib
 import os
 import signal
+import time
 from typing import Any, TypeVar
 
 from nova import exception
@@ -24,6 +26,8 @@ LOG = logging.getLogger(__name__)
 _Result = TypeVar('_Result')
 
 _HISTORY_LENGTH = 200
+# The seconds between two tries of what has failed, or was left waiting.
+_RETRY_INTERVAL = 10
 
 
 class Devices:
@@ -31,6 +35,8 @@ class Devices:
         self._tracker = tracker
         self._loop = loopingcall.FixedIntervalLoopingCall(self._poll_in_thread)
         self._last_fault: str | None = None
+        self._was_damaged = False
+        self._next_retry = 0.0
 
     def start(self, interval: float) -> None:
         """Poll from a thread, as Nova's periodic tasks wait for each other."""
@@ -45,24 +51,35 @@ class Devices:
     def _poll_in_thread(self) -> None:
         # Like a periodic task, each poll has a request id of its own.
         oslo_context.RequestContext().update_store()
-        self.poll()
+        if time.monotonic() >= self._next_retry:
+            self.poll()
+            self._next_retry = time.monotonic() + _RETRY_INTERVAL
+        elif self._was_damaged or not self._last_fault:
+            self.poll(retry_stalled=False)
 
-    def poll(self) -> None:
+    def poll(self, retry_stalled: bool = True) -> None:
         """Make the changes of state that are due. A failure delays them."""
         try:
-            self._tracker.reconcile_devices()
-        except ledger.Unreadable as exc:
-            LOG.critical('Stopping. %s', exc)
+            self._tracker.reconcile_devices(retry_stalled)
+        except Exception as exc:
+            self._failed(exc)
+        else:
+            self._last_fault, self._was_damaged = None, False
+
+    def _failed(self, error: Exception) -> None:
+        is_damaged = isinstance(error, ledger.Unreadable)
+        # A file that is being restored is damaged for a moment.
+        if is_damaged and self._was_damaged:
+            LOG.critical('Stopping. %s', error)
             self.stop()
             os.kill(os.getpid(), signal.SIGTERM)
-        except reconcile.FAULTS as exc:
-            if self._last_fault != str(exc):
-                LOG.warning('One-time-use devices have to wait: %s', exc)
-            self._last_fault = str(exc)
-        except Exception:
-            LOG.exception('One-time-use devices could not be checked.')
-        else:
-            self._last_fault = None
+        elif not isinstance(error, reconcile.FAULTS):
+            LOG.error(
+                'One-time-use devices could not be checked.', exc_info=error
+            )
+        elif self._last_fault != str(error):
+            LOG.warning('One-time-use devices have to wait: %s', error)
+        self._last_fault, self._was_damaged = str(error), is_damaged
 
     def list(self) -> list[dict[str, Any]]:
         return [views.device(device) for device in self._records()]
@@ -71,9 +88,10 @@ class Devices:
         device = self._find(name)
         assert self._tracker.otu_store, 'the device was found in its ledger'
         # One entry more than is shown tells whether there are older ones.
-        history = self._tracker.otu_store.ledger.history(
-            device.id, _HISTORY_LENGTH + 1
-        )
+        with _refusing():
+            history = self._tracker.otu_store.ledger.history(
+                device.id, _HISTORY_LENGTH + 1
+            )
         return {
             **views.device(device),
             'history': [
@@ -102,25 +120,16 @@ class Devices:
     def _act(
         self, action: Callable[[reconcile.HostDevices], _Result]
     ) -> _Result:
-        # Only Nova's own exception types cross RPC. They keep their keyword
-        # arguments, so the error code travels as one.
-        try:
+        with _refusing():
             result: _Result = self._tracker.with_devices(action)
-        except device_store.Refused as exc:
-            raise exception.Invalid(
-                str(exc), error_code=exc.code.value
-            ) from exc
-        except reconcile.FAULTS as exc:
-            raise exception.Invalid(
-                str(exc), error_code=errors.Code.OTU_HOST_NOT_READY.value
-            ) from exc
         self.poll()
         return result
 
     def _records(self) -> tuple[records.Device, ...]:
         if not self._tracker.otu_store:
             return ()
-        devices = self._tracker.otu_store.ledger.devices()
+        with _refusing():
+            devices = self._tracker.otu_store.ledger.devices()
         return tuple(device for device in devices if device.is_guarded)
 
     def _find(self, name: str) -> records.Device:
@@ -131,3 +140,17 @@ class Devices:
         raise exception.NotFound(
             f'Host {self._tracker.host} has no one-time-use device {name}.'
         )
+
+
+@contextlib.contextmanager
+def _refusing() -> Iterator[None]:
+    # Only Nova's own exception types cross RPC. They keep their keyword
+    # arguments, so the error code travels as one.
+    try:
+        yield
+    except device_store.Refused as exc:
+        raise exception.Invalid(str(exc), error_code=exc.code.value) from exc
+    except reconcile.FAULTS as exc:
+        raise exception.Invalid(
+            str(exc), error_code=errors.Code.OTU_HOST_NOT_READY.value
+        ) from exc

@@ -21,6 +21,8 @@ from nova_plugin.one_time_use.store import placement
 from nova_plugin.one_time_use.tracker import claims
 from nova_plugin.one_time_use.tracker import device_spec
 from nova_plugin.one_time_use.tracker import hypervisor
+from nova_plugin.one_time_use.tracker import opening
+from nova_plugin.one_time_use.tracker import polling
 from nova_plugin.one_time_use.tracker import reconcile
 from nova_plugin.one_time_use.tracker import report_client
 from nova_plugin.one_time_use.tracker import revisions
@@ -31,6 +33,9 @@ CONF = nova.conf.CONF
 LOG = logging.getLogger(__name__)
 
 _Result = TypeVar('_Result')
+
+# The seconds for which a lock of the ledger is waited for, once.
+_LEDGER_TIMEOUT = 10
 
 # A fair lock is reentrant, so Nova's own methods can be called under it.
 _locked = utils.synchronized(
@@ -47,6 +52,8 @@ class ResourceTracker(resource_tracker.ResourceTracker):
     otu_store: device_store.DeviceStore | None = None
     _devices: reconcile.HostDevices | None = None
     _revisions: revisions.Revisions | None = None
+    _opener: opening.Opener | None = None
+    _poller: polling.Poller | None = None
 
     def open_ledger(self) -> None:
         """Open the ledger, after creating or upgrading it if need be.
@@ -55,24 +62,17 @@ class ResourceTracker(resource_tracker.ResourceTracker):
         """
         specs = whitelist.Whitelist(CONF.pci.device_spec).specs
         device_spec.check_spelling(specs)
-        if any(map(device_spec.is_set, specs)):
+        if is_flagged := any(map(device_spec.is_set, specs)):
             hypervisor.check_driver(self.driver)
         host_ledger = ledger.Ledger(
-            CONF.outfitter.device_ledger_path, self.host
+            CONF.outfitter.device_ledger_path, self.host, _LEDGER_TIMEOUT
         )
-        try:
-            if host_ledger.exists():
-                host_ledger.upgrade()
-                host_ledger.check()
-            elif any(map(device_spec.is_set, specs)):
-                host_ledger.create()
-            else:
-                return
-        except ledger.LedgerError as exc:
-            raise exception.InvalidConfiguration(str(exc)) from exc
-        self.otu_store = device_store.DeviceStore(
-            host_ledger, placement.Placement(self.reportclient)
-        )
+        opener = opening.Opener(host_ledger)
+        if opener.open_at_start(is_flagged):
+            self._opener = opener
+            self.otu_store = device_store.DeviceStore(
+                host_ledger, placement.Placement(self.reportclient)
+            )
 
     def _setup_pci_tracker(
         self, context: Any, compute_node: Any, resources: Any
@@ -92,19 +92,18 @@ class ResourceTracker(resource_tracker.ResourceTracker):
         )
         try:
             devices.identify()
-            # Nova's own save waits for Placement, which may be down.
-            for pci_device in devices.label_pci_devices():
-                pci_device.save()
-        except ledger.LedgerError as exc:
-            raise exception.InvalidConfiguration(str(exc)) from exc
-        except placement.PlacementError as exc:
-            # Every claim and every report to Placement tries again first.
-            LOG.warning('New one-time-use devices have to wait: %s', exc)
+        except reconcile.FAULTS as exc:
+            # A claim of a device, and a report to Placement, try again first.
+            LOG.warning('One-time-use devices have to wait: %s', exc)
+        # Nova's own save waits for Placement, which may be down.
+        for pci_device in devices.label_pci_devices():
+            pci_device.save()
         self._devices = devices
         self.pci_tracker = claims.GuardedPciTracker(devices)
         self.reportclient = report_client.ReportClient(
             self.reportclient, devices
         )
+        self._poller = polling.Poller(devices, _locked(devices.reconcile))
 
     def _new_host_devices(
         self, context: Any, node: Any, tracker: Any, reported: str
@@ -119,9 +118,8 @@ class ResourceTracker(resource_tracker.ResourceTracker):
             self.otu_store,
             scanning.Scanner(tracker, reported),
             self._revisions,
-            self.driver,
+            hypervisor.Guests(self.driver, self.tracked_instances),
             node,
-            self.tracked_instances,
             CONF.outfitter.quarantine_new_devices,
         )
 
@@ -215,20 +213,39 @@ class ResourceTracker(resource_tracker.ResourceTracker):
     def _update_available_resource(
         self, context: Any, resources: Any, startup: bool = False
     ) -> None:
+        if self._devices:
+            # Only this audit finds a device that was attached by hand.
+            self._devices.guests.forget()
         super()._update_available_resource(context, resources, startup)
         if self._devices:
-            self._devices.audit()
+            try:
+                self._devices.audit()
+            except reconcile.FAULTS as exc:
+                LOG.warning('One-time-use devices are not audited: %s', exc)
+            self._offer(self._devices)
+
+    def reconcile_devices(self, retry_stalled: bool) -> None:
+        """Record the devices that servers have left, and offer clean ones.
+
+        This takes the tracker's lock only if something is due.
+
+        :param retry_stalled: Also try what an earlier call left waiting.
+        """
+        if not (self._opener and self._poller and self._devices):
+            return
+        try:
+            self._opener.open()
+            self._poller.poll(retry_stalled)
+            if retry_stalled and self.reportclient.is_behind:
+                self._catch_up(self._devices)
+        finally:
             self._offer(self._devices)
 
     @_locked
-    def reconcile_devices(self) -> None:
-        """Record the devices that servers have left, and offer clean ones."""
-        if devices := self._devices:
-            try:
-                devices.reconcile(devices.pending())
-                devices.reconcile(devices.changed_in_placement())
-            finally:
-                self._offer(devices)
+    def _catch_up(self, devices: reconcile.HostDevices) -> None:
+        """Report what was left out during a fault."""
+        devices.audit()
+        self._report()
 
     @_locked
     def with_devices(
@@ -240,6 +257,8 @@ class ResourceTracker(resource_tracker.ResourceTracker):
                 'The host has not found its devices yet.',
                 errors.Code.OTU_HOST_NOT_READY,
             )
+        # An operator's command is rare, and may follow a change by hand.
+        self._devices.guests.forget()
         return action(self._devices)
 
     def check_start(self, instance: str, xml: str) -> None:
@@ -260,17 +279,18 @@ class ResourceTracker(resource_tracker.ResourceTracker):
     @_locked
     def _check_start(self, instance: str, addresses: set[str]) -> None:
         host = self._devices or self._devices_before_first_audit()
-        try:
-            host.identify()
-            devices = host.store.ledger.devices()
-        except placement.PlacementError:
-            devices = host.preview()
         parents = host.scanner.parents()
-        hypervisor.check_start(
-            devices,
-            instance,
-            {parents.get(address, address) for address in addresses},
-        )
+        addresses = {parents.get(address, address) for address in addresses}
+        try:
+            devices = host.identifier.records_for_start(addresses)
+        except reconcile.FAULTS as exc:
+            if host.identifier.protected().isdisjoint(addresses):
+                return
+            LOG.warning('Refused a start: %s', exc, instance_uuid=instance)
+            raise exception.InstancePowerOnFailure(
+                reason='its PCI devices cannot be checked just now'
+            ) from exc
+        hypervisor.check_start(devices, instance, addresses)
 
     def _devices_before_first_audit(self) -> reconcile.HostDevices:
         """Nova resumes guests as it starts, before it has a PCI tracker."""
@@ -287,16 +307,27 @@ class ResourceTracker(resource_tracker.ResourceTracker):
     def _offer(self, devices: reconcile.HostDevices) -> None:
         """Report the PCI pools again, if other devices are now withheld."""
         if self.pci_tracker.stats.withheld != self._withheld(devices):
-            for node in self.compute_nodes.values():
-                self._update(nova_context.get_admin_context(), node)
+            self._report()
+
+    @_locked
+    def _report(self) -> None:
+        for node in self.compute_nodes.values():
+            self._update(nova_context.get_admin_context(), node)
 
     @staticmethod
     def _withheld(devices: reconcile.HostDevices) -> frozenset[str]:
-        """Return the unavailable devices that have no provider to reserve."""
+        """Return the unavailable devices that have no provider to reserve.
+
+        While the ledger cannot be read, that is every one-time-use device.
+        """
+        try:
+            unavailable = devices.unavailable()
+        except ledger.LedgerError:
+            return devices.identifier.protected()
         parents = set(devices.scanner.parents().values())
         return frozenset(
             address
-            for address, device in devices.unavailable().items()
+            for address, device in unavailable.items()
             if address in parents
             or not (device.in_placement and device.present)
         )

@@ -25,6 +25,7 @@ from nova_plugin.one_time_use.store.placement import Inventory
 from nova_plugin.one_time_use.store.placement import NoInventory
 from nova_plugin.one_time_use.store.placement import Placement
 from nova_plugin.one_time_use.store.placement import PlacementError
+from nova_plugin.one_time_use.store.snapshot import Snapshot
 from nova_plugin.one_time_use.transitions import Event
 from nova_plugin.one_time_use.transitions import State
 from outfitter import errors
@@ -56,6 +57,15 @@ class Refused(Exception):
 class DeviceStore:
     ledger: Ledger
     placement: Placement
+
+    def latest_known(self) -> Snapshot:
+        """Return the records or, during a fault, what they last were."""
+        try:
+            return self.ledger.snapshot()
+        except LedgerError:
+            if self.ledger.last_snapshot is None:
+                raise
+            return self.ledger.last_snapshot
 
     @contextlib.contextmanager
     def locked(self, device: Device) -> Iterator[Device]:

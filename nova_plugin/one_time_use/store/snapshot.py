@@ -1,7 +1,7 @@
 """The records of a ledger's devices at one moment, parsed once."""
 
 import collections
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 import functools
 
 from nova_plugin.one_time_use import sharing
@@ -42,6 +42,12 @@ class Snapshot:
             for device in self.devices
             if device.present and device.is_guarded
         }
+
+    def at(self, addresses: Container[str]) -> list[Device]:
+        """Return the records that have these addresses, even missing ones."""
+        return [
+            device for device in self.devices if device.address in addresses
+        ]
 
     def ports(self, facts: Facts) -> Iterable[Device]:
         """Return the records of every port of a drive."""

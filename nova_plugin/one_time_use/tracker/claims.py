@@ -4,17 +4,18 @@ Every way of giving a device to an instance ends in one call of the PCI
 tracker, ``claim_instance``, made under the resource tracker's lock.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 import contextlib
+import functools
 from typing import Any
 
 from nova import exception
 from nova.objects import fields
 from oslo_log import log as logging
 
-from nova_plugin.one_time_use import records
 from nova_plugin.one_time_use.store import device_store
 from nova_plugin.one_time_use.tracker import pci_stats
+from nova_plugin.one_time_use.tracker import reconcile
 from nova_plugin.one_time_use.tracker import selection
 from nova_plugin.one_time_use.tracker.reconcile import HostDevices
 
@@ -29,6 +30,10 @@ class ClaimRefused(
     Nova reschedules a build on the first base class, and rolls an interface
     attachment back on the second.
     """
+
+
+class _NotAsRecorded(Exception):
+    """A claim has taken a device whose record may be out of date."""
 
 
 class GuardedPciTracker:
@@ -60,7 +65,6 @@ class GuardedPciTracker:
         :param providers: The providers of its allocation, if known.
         """
         with _refused_on_error(instance):
-            self._host.identify()
             choice = selection.choose(
                 self._host, instance, requests, providers
             )
@@ -75,18 +79,28 @@ class GuardedPciTracker:
     ) -> Any:
         """Claim as upstream Nova does, and burn the one-time-use devices."""
         instance = pci_requests.instance_uuid
-        with _refused_on_error(instance), self._undone_on_failure(instance):
-            guarded = self._host.guarded()
-            earlier = self._claimed(instance)
-            devices = self._tracker.claim_instance(
-                context, pci_requests, instance_numa_topology
-            )
-            self._burn(instance, devices, guarded)
+        earlier = self._claimed(instance)
+        claim = functools.partial(
+            self._tracker.claim_instance,
+            context,
+            pci_requests,
+            instance_numa_topology,
+        )
+        stats = self._tracker.stats
+        with _refused_on_error(instance):
+            try:
+                with self._undone_on_failure(instance):
+                    devices = claim()
+                    self._check_identity(devices)
+                    self._burn(instance, devices)
+            except _NotAsRecorded:
+                stats.choice = selection.choose_again(self._host, stats.choice)
+                with self._undone_on_failure(instance):
+                    devices = claim()
+                    self._burn(instance, devices)
         # A live migration claims twice, for its flavor and for its ports.
         # Nova forgets the first claim, and so would never free it.
-        if devices and any(
-            (pci.parent_addr or pci.address) in guarded for pci in earlier
-        ):
+        if devices and self._has_protected(earlier):
             self._tracker.claims[instance] = earlier + devices
         return devices
 
@@ -113,12 +127,28 @@ class GuardedPciTracker:
             self._tracker._free_device(device)
         return bool(leftovers)
 
-    def _burn(
-        self,
-        instance: str,
-        claimed: Sequence[Any],
-        guarded: Mapping[str, records.Device],
-    ) -> None:
+    def _has_protected(self, claimed: Sequence[Any]) -> bool:
+        protected = self._host.identifier.protected()
+        return not protected.isdisjoint(_whole_devices(claimed))
+
+    def _check_identity(self, claimed: Sequence[Any]) -> None:
+        """Look at the devices that were taken, as no others matter."""
+        try:
+            is_known = self._host.identifier.are_as_recorded(
+                _whole_devices(claimed), {pci.address for pci in claimed}
+            )
+        except reconcile.FAULTS:
+            is_known = not self._has_protected(claimed)
+        if not is_known:
+            raise _NotAsRecorded
+
+    def _burn(self, instance: str, claimed: Sequence[Any]) -> None:
+        try:
+            guarded = self._host.guarded() if claimed else {}
+        except reconcile.FAULTS:
+            if self._has_protected(claimed):
+                raise
+            return
         devices = [
             guarded[pci.address] for pci in claimed if pci.address in guarded
         ]
@@ -170,6 +200,10 @@ class GuardedPciTracker:
             raise
 
 
+def _whole_devices(claimed: Sequence[Any]) -> set[str]:
+    return {pci.parent_addr or pci.address for pci in claimed}
+
+
 @contextlib.contextmanager
 def _refused_on_error(instance: str) -> Iterator[None]:
     try:
@@ -177,7 +211,7 @@ def _refused_on_error(instance: str) -> Iterator[None]:
     except (
         exception.PciDeviceRequestFailed,
         device_store.Refused,
-        *device_store.FAULTS,
+        *reconcile.FAULTS,
     ) as exc:
         LOG.warning('Refused a claim: %s', exc, instance_uuid=instance)
         # The server's owner can read this, so the cause is only in the log.

@@ -1,6 +1,7 @@
 """Which devices the hypervisor's guests have, whatever Nova's records say."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Set
+import contextlib
 from typing import Any
 
 from lxml import etree
@@ -20,48 +21,97 @@ class GuestsUnknown(Exception):
     """The hypervisor did not say what its guests have."""
 
 
-def holders(
-    driver: Any, devices: Iterable[records.Device], tracked: Collection[str]
-) -> dict[str, str]:
-    """Map addresses to the guests that have them, running or not.
+class Guests:
+    """Remembers each guest's devices, as dumping its XML is expensive."""
 
-    :param tracked: The instances that Nova knows this host to have.
-    """
+    def __init__(self, driver: Any, tracked: Collection[str]) -> None:
+        """:param tracked: The resource tracker's own set of instances."""
+        self._driver = driver
+        self._tracked = tracked
+        self._addresses: dict[str, frozenset[str]] | None = None
+
+    def forget(self) -> None:
+        """Have the next call of :meth:`holders` look at every guest."""
+        self._addresses = None
+
+    def uuids(self) -> set[str]:
+        with _asking():
+            return set(self._driver.list_instance_uuids())
+
+    def holders(
+        self,
+        devices: Collection[records.Device],
+        addresses: Set[str],
+        claimants: Iterable[str],
+    ) -> dict[str, str]:
+        """Map addresses to the guests that have them, running or not.
+
+        :param devices: The devices that the caller asks about.
+        :param addresses: Their addresses, and their virtual functions'.
+        :param claimants: The instances that have a claim of a PCI device.
+        """
+        if isinstance(self._driver, libvirt_driver.LibvirtDriver):
+            with _asking():
+                self._addresses = self._looked_at_again(devices, addresses)
+            return {
+                address: guest
+                for guest, held in self._addresses.items()
+                for address in held & addresses
+            }
+        # Other drivers do not report a guest's devices. A guest that Nova has
+        # lost track of is assumed to have the devices that it was given.
+        untracked = self.uuids().difference(self._tracked, claimants)
+        return {
+            device.address: device.instance_id
+            for device in devices
+            if device.state is State.IN_USE
+            and device.instance_id
+            and device.instance_id in untracked
+        }
+
+    def _looked_at_again(
+        self, devices: Collection[records.Device], addresses: Set[str]
+    ) -> dict[str, frozenset[str]]:
+        """Dump the guests that could have these devices, and keep the rest."""
+        known = self._addresses
+        users = {device.instance_id for device in devices}
+        found = {}
+        for guest in self._driver._host.list_guests(only_running=False):
+            uuid = guest.uuid
+            if known is None or uuid in users:
+                found[uuid] = _addresses_of(guest)
+            elif uuid in known and known[uuid].isdisjoint(addresses):
+                found[uuid] = known[uuid]
+            # Any device of a guest that Nova has just made has a claim.
+            elif uuid in known or uuid not in self._tracked:
+                found[uuid] = _addresses_of(guest)
+        return found
+
+
+@contextlib.contextmanager
+def _asking() -> Iterator[None]:
     try:
-        if isinstance(driver, libvirt_driver.LibvirtDriver):
-            return dict(_libvirt_holders(driver))
-        untracked = set(driver.list_instance_uuids()) - set(tracked)
+        yield
     except Exception as exc:
         # Each hypervisor has its own errors, and none means "no guest".
         raise GuestsUnknown(f'The guests cannot be listed: {exc!r}') from exc
-    # Other drivers do not report a guest's devices. A guest that Nova has lost
-    # track of is assumed to have the devices that it was given.
-    return {
-        device.address: device.instance_id
-        for device in devices
-        if device.state is State.IN_USE
-        and device.instance_id
-        and device.instance_id in untracked
-    }
 
 
-def _libvirt_holders(driver: Any) -> Iterator[tuple[str, str]]:
+def _addresses_of(guest: Any) -> frozenset[str]:
+    """Return a guest's devices now, and those of its next start."""
     libvirt = libvirt_driver.libvirt
-    for guest in driver._host.list_guests(only_running=False):
-        try:
-            # The guest's devices now, and those of its next start.
-            texts = [
+    try:
+        return frozenset(
+            address
+            for inactive in (False, True)
+            for address in addresses_in(
                 guest.get_xml_desc(dump_inactive=inactive)
-                for inactive in (False, True)
-            ]
-        except libvirt.libvirtError as exc:
-            if exc.get_error_code() == libvirt.VIR_ERR_NO_DOMAIN:
-                continue
-            raise
-        for text in texts:
-            yield from (
-                (address, guest.uuid) for address in addresses_in(text)
             )
+        )
+    except libvirt.libvirtError as exc:
+        if exc.get_error_code() == libvirt.VIR_ERR_NO_DOMAIN:
+            return frozenset()
+        raise
 
 
 def addresses_in(xml: str) -> Iterator[str]:

@@ -9,8 +9,6 @@ from nova.compute import pci_placement_translator
 from nova.pci import stats
 from oslo_log import log as logging
 
-from nova_plugin.one_time_use.transitions import State
-
 LOG = logging.getLogger(__name__)
 
 # No pool spans two devices, except for the virtual functions of one. Its
@@ -39,7 +37,8 @@ class Choice:
     """The pools that one claim may take from, by address."""
 
     instance: str
-    unavailable: Mapping[str, State]
+    #: The state of each device that must not be given out.
+    unavailable: Mapping[str, str]
     #: Empty if the scheduler does not allocate PCI devices.
     allocated: frozenset[str]
     classes: Mapping[str, str | None]

@@ -4,14 +4,19 @@ Nova writes a free device's inventory without ``reserved``, and so clears it,
 whenever the provider or its resource class is new.
 """
 
+from collections.abc import Iterable
 import copy
 from typing import Any
 
 import os_traits
+from oslo_log import log as logging
 
 from nova_plugin.one_time_use import records
+from nova_plugin.one_time_use.tracker import reconcile
 from nova_plugin.one_time_use.tracker.reconcile import HostDevices
 from nova_plugin.one_time_use.transitions import State
+
+LOG = logging.getLogger(__name__)
 
 
 class ReportClient:
@@ -20,6 +25,8 @@ class ReportClient:
     def __init__(self, client: Any, host: HostDevices) -> None:
         self._client = client
         self._host = host
+        #: Whether the last report left the devices' providers as they were.
+        self.is_behind = False
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._client, name)
@@ -27,24 +34,65 @@ class ReportClient:
     def update_from_provider_tree(
         self, context: Any, new_tree: Any, allocations: Any = None
     ) -> None:
-        if not self._host.has_audited:
-            # Placement may know of reservations that this write would lose.
-            self._host.audit()
-        unavailable = {
-            name: device
-            for address, device in self._host.unavailable().items()
-            if device.present
-            and device.in_placement
-            and new_tree.exists(name := self._host.provider_name(address))
-            and device.resource_class in new_tree.data(name).inventory
-        }
-        for name, device in unavailable.items():
+        try:
+            if not self._host.has_audited:
+                # Placement may know of reservations that this would lose.
+                self._host.audit()
+            devices = self._host.unavailable().values()
+        except reconcile.FAULTS as exc:
+            if not self.is_behind:
+                LOG.warning(
+                    'The providers of one-time-use devices are left as they '
+                    'are: %s',
+                    exc,
+                )
+            self.is_behind = True
+            self._report_the_rest(context, new_tree)
+        else:
+            self._report(context, new_tree, allocations, devices)
+            self.is_behind = False
+
+    def _report_the_rest(self, context: Any, new_tree: Any) -> None:
+        """Report everything but the devices whose state is not known.
+
+        To reserve one would be wrong too, as that marks a clean device dirty.
+        Allocations are not healed, since that clears a reservation.
+        """
+        node = self._host.node
+        old_tree = self._client.get_provider_tree_and_ensure_root(
+            context, node.uuid, name=node.hypervisor_hostname
+        )
+        for address in self._host.identifier.protected():
+            if new_tree.exists(name := self._host.provider_name(address)):
+                _keep(old_tree, new_tree, name)
+        self._client.update_from_provider_tree(context, new_tree)
+
+    def _report(
+        self,
+        context: Any,
+        new_tree: Any,
+        allocations: Any,
+        devices: Iterable[records.Device],
+    ) -> None:
+        unavailable = {}
+        for device in devices:
+            name = self._host.provider_name(device.address)
+            if not (
+                device.present
+                and device.in_placement
+                and new_tree.exists(name)
+            ):
+                continue
+            provider = new_tree.data(name)
+            if not (values := provider.inventory.get(device.resource_class)):
+                continue
+            unavailable[name] = device
             # An inventory with this key was read from Placement, and Nova does
             # not write it back.
-            inventory = new_tree.data(name).inventory
-            if 'reserved' not in inventory[device.resource_class]:
+            if 'reserved' not in values:
                 _reserve(new_tree, name, device, True)
-            new_tree.add_traits(name, os_traits.HW_PCI_ONE_TIME_USE)
+            if os_traits.HW_PCI_ONE_TIME_USE not in provider.traits:
+                new_tree.add_traits(name, os_traits.HW_PCI_ONE_TIME_USE)
         if allocations is not None:
             self._client.update_from_provider_tree(
                 context,
@@ -52,6 +100,24 @@ class ReportClient:
                 allocations,
             )
         self._client.update_from_provider_tree(context, new_tree)
+
+
+def _keep(old_tree: Any, new_tree: Any, name: str) -> None:
+    """Take back Nova's changes of a provider, unless they only reserve it."""
+    inventory, traits = {}, set()
+    if old_tree.exists(name):
+        old = old_tree.data(name)
+        inventory, traits = old.inventory, old.traits
+    new = new_tree.data(name).inventory
+    if new.keys() != inventory.keys() or not all(
+        values.get('reserved') == values['total'] for values in new.values()
+    ):
+        new_tree.update_inventory(name, inventory)
+    # With this trait, reserved=0 would later vouch for an unknown device.
+    if os_traits.HW_PCI_ONE_TIME_USE in traits:
+        new_tree.add_traits(name, os_traits.HW_PCI_ONE_TIME_USE)
+    else:
+        new_tree.remove_traits(name, os_traits.HW_PCI_ONE_TIME_USE)
 
 
 def _allocatable(

@@ -25,7 +25,7 @@ class Revisions:
         self._highest = {
             label['id']: int(label['revision']) for label in labels if label
         }
-        self._addresses = {pci.address for pci in pci_devices}
+        self._stored = {pci.address: pci.label for pci in pci_devices}
 
     def of(self, device: Device) -> int:
         """Return the highest revision that a record is known to have had."""
@@ -36,7 +36,7 @@ class Revisions:
         if device.revision:
             return device.id in self._highest
         # The version that wrote the record set no label, but Nova had a row.
-        return device.address in self._addresses
+        return device.address in self._stored
 
     def accept(self, devices: Iterable[Device]) -> None:
         """Note the revisions of records that were checked against the host."""
@@ -61,3 +61,10 @@ class Revisions:
                     pci.label = label
                     changed.append(pci)
         return changed
+
+    def keep_labels(self, pci_devices: Iterable[Any]) -> None:
+        """Give Nova's objects the labels that their rows had at the start."""
+        for pci in pci_devices:
+            label = self._stored.get(pci.address, '')
+            if _LABEL.fullmatch(label) and pci.label != label:
+                pci.label = label

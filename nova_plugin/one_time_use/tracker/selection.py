@@ -1,6 +1,7 @@
 """Choosing the devices that a claim may take: clean, and allocated to it."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+import dataclasses
 from typing import Any
 
 from oslo_log import log as logging
@@ -8,6 +9,7 @@ from oslo_log import log as logging
 from nova_plugin.one_time_use.records import Device
 from nova_plugin.one_time_use.store.device_store import Refused
 from nova_plugin.one_time_use.tracker import pci_stats
+from nova_plugin.one_time_use.tracker import reconcile
 from nova_plugin.one_time_use.tracker.reconcile import HostDevices
 
 LOG = logging.getLogger(__name__)
@@ -24,17 +26,68 @@ def choose(
     """Return the devices that an instance's claim may take.
 
     If an allocated device is no longer available, the allocation and the PCI
-    requests are moved to a clean device of the same kind.
+    requests are moved to a clean device of the same kind. While the ledger
+    cannot be used, the claim may take only devices that are not one-time-use.
 
     :param providers: The providers of the instance's allocation, if known.
     :raises Refused: If the host has no such device.
     """
     if providers is None:
         providers = _allocated_providers(host, instance, requests)
+    allocated = _addresses_of(host, providers)
+    try:
+        host.identifier.identify_if_changed(allocated)
+        providers = _with_clean_devices(host, instance, requests, providers)
+        unavailable = _unavailable(host, instance)
+        classes = {
+            address: device.resource_class
+            for address, device in host.guarded().items()
+        }
+    except reconcile.FAULTS as exc:
+        if not host.identifier.protected().isdisjoint(allocated):
+            raise
+        unavailable, classes = _withheld(host, instance, exc), {}
+    allocated = _addresses_of(host, providers)
+    for address, pci in allocated.items():
+        classes[address] = host.scanner.resource_class(pci)
+    return pci_stats.Choice(
+        instance, unavailable, frozenset(allocated), classes
+    )
+
+
+def choose_again(
+    host: HostDevices, choice: pci_stats.Choice
+) -> pci_stats.Choice:
+    """Return a choice as it is after every device has been identified."""
+    try:
+        host.identify()
+        unavailable = _unavailable(host, choice.instance)
+    except reconcile.FAULTS as exc:
+        unavailable = _withheld(host, choice.instance, exc)
+    return dataclasses.replace(choice, unavailable=unavailable)
+
+
+def _addresses_of(
+    host: HostDevices, providers: Collection[str]
+) -> dict[str, Any]:
+    """Map each provider's PCI address to one of its devices."""
+    return {
+        pci.parent_addr or pci.address: pci
+        for pci in host.scanner.pci_devices()
+        if pci.extra_info.get('rp_uuid') in providers
+    }
+
+
+def _with_clean_devices(
+    host: HostDevices,
+    instance: str,
+    requests: Sequence[Any],
+    providers: Collection[str],
+) -> set[str]:
+    """Return an allocation's providers, after replacing the unavailable."""
     _record_providers(host, providers)
     allocated = set(providers)
-    guarded = host.guarded()
-    for device in guarded.values():
+    for device in host.guarded().values():
         if device.provider not in allocated:
             continue
         with host.store.locked(device) as device:
@@ -43,25 +96,28 @@ def choose(
             old, new = _substitute(host, instance, device, allocated)
             _replace_provider(requests, old, new)
             allocated = allocated - {old} | {new}
-    classes = {
-        address: device.resource_class for address, device in guarded.items()
-    }
-    addresses = set()
-    for pci in host.scanner.pci_devices():
-        if pci.extra_info.get('rp_uuid') in allocated:
-            address = pci.parent_addr or pci.address
-            addresses.add(address)
-            classes[address] = host.scanner.resource_class(pci)
+    return allocated
+
+
+def _unavailable(host: HostDevices, instance: str) -> Mapping[str, str]:
     # An instance may take more virtual functions of a device that it has.
     parents = set(host.scanner.parents().values())
-    unavailable = {
+    return {
         address: device.state
         for address, device in host.unavailable().items()
         if not (address in parents and device.is_used_by(instance))
     }
-    return pci_stats.Choice(
-        instance, unavailable, frozenset(addresses), classes
+
+
+def _withheld(
+    host: HostDevices, instance: str, fault: Exception
+) -> Mapping[str, str]:
+    LOG.debug(
+        'The claim can take no one-time-use device: %s',
+        fault,
+        instance_uuid=instance,
     )
+    return dict.fromkeys(host.identifier.protected(), 'withheld')
 
 
 def _allocated_providers(
@@ -69,7 +125,7 @@ def _allocated_providers(
 ) -> set[str]:
     """Find the allocation's providers. Ask Placement only if it matters."""
     stats = host.scanner.tracker.stats
-    guarded = host.guarded()
+    protected = host.identifier.protected()
     providers = set()
     for request in requests:
         if pci_stats.is_for_port(request):
@@ -77,9 +133,10 @@ def _allocated_providers(
         if named := request.spec[0].get('rp_uuids'):
             providers.update(named.split(','))
         elif any(
-            pci_stats.accepts_class(request, device.resource_class)
+            pci_stats.accepts_class(request, host.scanner.resource_class(pci))
             for pool in stats._filter_pools_for_spec(stats.pools, request)
-            if (device := guarded.get(pool['address']))
+            if pool['address'] in protected
+            for pci in pool['devices']
         ):
             return set(host.store.allocation_of(instance).providers)
     return providers
@@ -107,6 +164,8 @@ def _substitute(
     device on this one.
     """
     assert device.provider
+    # A substitute is chosen by its record, so each must be up to date.
+    host.identify()
     for other in _substitutes(host, device, allocated)[:_SUBSTITUTES_TO_TRY]:
         assert other.provider
         if host.store.reallocate(instance, device.provider, other.provider):

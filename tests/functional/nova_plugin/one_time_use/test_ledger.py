@@ -329,9 +329,15 @@ class StartUpTest(otu.OtuTestCase):
 
     def test_ledger_that_cannot_be_read_stops_the_service(self):
         self.start(count=1)
-        (self.ledger().folder / 'ledger.sqlite').write_bytes(b'')
+        file = self.ledger().folder / 'ledger.sqlite'
+        whole = file.read_bytes()
 
         with mock.patch('os.kill') as kill:
+            # A copy over the file begins by emptying it.
+            for content in (b'', whole, b''):
+                file.write_bytes(content)
+                self.poll()
+            kill.assert_not_called()
             self.poll()
         kill.assert_called_once_with(os.getpid(), signal.SIGTERM)
         self.boot(state='ERROR')
