@@ -15,13 +15,18 @@ from typing import Any
 
 from nova_plugin.one_time_use.records import Device
 
-_LABEL = re.compile(r'outfitter:(?P<id>.+):(?P<revision>[0-9]+)')
+_LABEL = re.compile(
+    r'outfitter:(?P<id>.+):(?P<revision>[0-9]+)(?P<retired>:retired)?'
+)
 
 
 class Revisions:
     def __init__(self, pci_devices: Sequence[Any]) -> None:
         """:param pci_devices: The rows, before Nova's start updates them."""
-        labels = (_LABEL.fullmatch(pci.label) for pci in pci_devices)
+        labels = [_LABEL.fullmatch(pci.label) for pci in pci_devices]
+        self._retired = {
+            label['id']: bool(label['retired']) for label in labels if label
+        }
         self._highest = {
             label['id']: int(label['revision']) for label in labels if label
         }
@@ -30,6 +35,10 @@ class Revisions:
     def of(self, device: Device) -> int:
         """Return the highest revision that a record is known to have had."""
         return self._highest.get(device.id, 0)
+
+    def is_retired(self, device: Device) -> bool:
+        """Say whether a record was retired at its highest revision."""
+        return self._retired.get(device.id, False)
 
     def confirm(self, device: Device) -> bool:
         """Say whether Nova's database was last used with this ledger."""
@@ -41,6 +50,8 @@ class Revisions:
     def accept(self, devices: Iterable[Device]) -> None:
         """Note the revisions of records that were checked against the host."""
         for device in devices:
+            if device.revision >= self.of(device):
+                self._retired[device.id] = device.retirement is not None
             self._highest[device.id] = max(self.of(device), device.revision)
 
     def label(
@@ -57,6 +68,8 @@ class Revisions:
         for pci in pci_devices:
             if device := accepted.get(pci.address):
                 label = f'outfitter:{device.id}:{self.of(device)}'
+                if self.is_retired(device):
+                    label += ':retired'
                 if pci.label != label:
                     pci.label = label
                     changed.append(pci)
