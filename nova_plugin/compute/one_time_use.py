@@ -12,6 +12,7 @@ from oslo_context import context as oslo_context
 from oslo_log import log as logging
 from oslo_service import loopingcall
 
+from nova_plugin import rpcapi
 from nova_plugin.compute import resource_tracker
 from nova_plugin.one_time_use import records
 from nova_plugin.one_time_use import views
@@ -102,26 +103,41 @@ class Devices:
         }
 
     def act_on_one(
-        self, name: str, operation: operations.Operation
+        self,
+        name: str,
+        operation: operations.Operation,
+        deadline: float | None = None,
     ) -> dict[str, Any]:
         device = self._find(name)
         return views.device(
-            self._act(lambda host: operations.on_one(host, device, operation))
+            self._act(
+                lambda host: operations.on_one(host, device, operation),
+                deadline,
+            )
         )
 
     def act_on_new(
-        self, operation: operations.Operation
+        self, operation: operations.Operation, deadline: float | None = None
     ) -> Sequence[dict[str, Any]]:
         if not self._tracker.otu_store:
             return []
-        devices = self._act(lambda host: operations.on_new(host, operation))
+        devices = self._act(
+            lambda host: operations.on_new(host, operation), deadline
+        )
         return [views.device(device) for device in devices]
 
     def _act(
-        self, action: Callable[[reconcile.HostDevices], _Result]
+        self,
+        action: Callable[[reconcile.HostDevices], _Result],
+        deadline: float | None,
     ) -> _Result:
+        def act_in_time(host: reconcile.HostDevices) -> _Result:
+            # This is under the tracker's lock, which can take long to get.
+            rpcapi.check_deadline(deadline)
+            return action(host)
+
         with _refusing():
-            result: _Result = self._tracker.with_devices(action)
+            result: _Result = self._tracker.with_devices(act_in_time)
         self.poll()
         return result
 
