@@ -68,6 +68,18 @@ OPTIONS: list[cfg.Opt] = [
             'check the ledger for changes.'
         ),
     ),
+    cfg.IntOpt(
+        'history_retention_days',
+        default=0,
+        min=0,
+        max=36500,
+        help=(
+            'For how many days the history of one-time-use devices is kept. '
+            'With 0, it is kept for ever. In the API this limits the audit '
+            'trail, and on a compute host its ledger. A use that is not '
+            'finished is never dropped.'
+        ),
+    ),
     cfg.ListOpt(
         'cleaning_profiles',
         default=[],

@@ -196,6 +196,12 @@ class Code(enum.StrEnum):
         'The host is starting, or cannot use its ledger, its hypervisor or '
         'Placement just now. Try again later.',
     )
+    OTU_HISTORY_NO_TABLES = (
+        'outfitter.otu_history.no_tables',
+        409,
+        'The tables of the audit trail are missing or out of date. Run '
+        'outfitter-nova-dbsync.',
+    )
 
     # Extra specs
 

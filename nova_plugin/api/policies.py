@@ -15,6 +15,8 @@ SHOW_OTU_DEVICE = 'outfitter:otu-devices:show'
 CLEAN_OTU_DEVICE = 'outfitter:otu-devices:clean'
 RELEASE_OTU_DEVICE = 'outfitter:otu-devices:release'
 RETIRE_OTU_DEVICE = 'outfitter:otu-devices:retire'
+LIST_OTU_HISTORY = 'outfitter:otu-history:index'
+REPORT_OTU_HISTORY = 'outfitter:otu-history:report'
 LIST_EXTRA_SPECS = 'outfitter:extra-specs:index'
 SHOW_EXTRA_SPEC = 'outfitter:extra-specs:show'
 CHECK_FLAVORS = 'outfitter:flavor-checks:create'
@@ -92,6 +94,20 @@ _RULES = [
         check_str=base.ADMIN,
         description='Keep a one-time-use device out of use.',
         operations=[{'method': 'POST', 'path': f'{_OTU_DEVICE}/retire'}],
+        scope_types=['project'],
+    ),
+    policy.DocumentedRuleDefault(
+        name=LIST_OTU_HISTORY,
+        check_str=base.ADMIN,
+        description="List every project's uses of one-time-use devices.",
+        operations=[{'method': 'GET', 'path': '/otu-history'}],
+        scope_types=['project'],
+    ),
+    policy.DocumentedRuleDefault(
+        name=REPORT_OTU_HISTORY,
+        check_str=f'role:service or {base.ADMIN}',
+        description="Add a compute host's events to the audit trail.",
+        operations=[{'method': 'POST', 'path': '/otu-history/reports'}],
         scope_types=['project'],
     ),
     policy.DocumentedRuleDefault(

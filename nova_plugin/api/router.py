@@ -22,6 +22,7 @@ from nova_plugin.api import faults
 from nova_plugin.api import flavor_checks
 from nova_plugin.api import flavor_extra_specs
 from nova_plugin.api import otu_devices
+from nova_plugin.api import otu_history
 from nova_plugin.api import resource
 from nova_plugin.api import versions
 from outfitter import errors
@@ -51,6 +52,10 @@ _OWN_ROUTES = {
         ('POST', '/otu-devices/{host}/{id}/retire', 'retire'),
         ('POST', '/otu-devices/{host}/clean-new', 'clean_new'),
         ('POST', '/otu-devices/{host}/release-new', 'release_new'),
+    ],
+    otu_history.OtuHistoryController: [
+        ('GET', '/otu-history', 'index'),
+        ('POST', '/otu-history/reports', 'report'),
     ],
     extra_specs.ExtraSpecsController: [
         ('GET', '/extra-specs', 'index'),

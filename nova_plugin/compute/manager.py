@@ -10,6 +10,7 @@ from nova.compute import manager
 import nova.conf
 
 from nova_plugin import conf
+from nova_plugin.compute import audit
 from nova_plugin.compute import device_tags
 from nova_plugin.compute import driver
 from nova_plugin.compute import endpoint
@@ -60,6 +61,7 @@ class ComputeManager(manager.ComputeManager):
             self.driver.resets.reboot_instance = self.reboot_instance
         self.otu_devices = one_time_use.Devices(self.rt)
         self._otu_notifications = notifications.UpdateSender(self.host)
+        self.audit_trail = audit.AuditTrail(self.rt)
         self.additional_endpoints.append(
             endpoint.Endpoint(self._tags, self.otu_devices)
         )
@@ -72,11 +74,13 @@ class ComputeManager(manager.ComputeManager):
         super().post_start_hook()
         interval = CONF.outfitter.device_poll_interval
         self.otu_devices.start(interval)
+        self.audit_trail.start(interval)
         if self.rt.otu_store:
             self._otu_notifications.start(self.rt.otu_store.ledger, interval)
 
     def cleanup_host(self) -> None:
         self.otu_devices.stop()
+        self.audit_trail.stop()
         self._otu_notifications.stop()
         super().cleanup_host()
 
