@@ -38,7 +38,13 @@ class Code(enum.StrEnum):
     )
     CLEAN_REQUESTED = 'clean-requested', 'An operator asked for a clean.'
     RELEASED = 'released', 'Released: {text}'
-    RETIRED = 'retired', '{cause} Retired: {text}', 'Retired: {text}'
+    RETIRED = (
+        'retired',
+        '{cause} Retired: {text}',
+        'Retired: {text}',
+        '{cause} An operator had retired the device.',
+        'An operator had retired the device.',
+    )
     UNRESERVED = 'unreserved', 'An operator set reserved=0.'
     FOUND_RESERVED = (
         'found-reserved',
