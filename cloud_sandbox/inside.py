@@ -22,6 +22,7 @@ def start(stock: bool) -> None:
     database.start(cloud)
     if not stock:
         process.run('outfitter-ironic-dbsync', 'upgrade')
+        process.run('outfitter-nova-dbsync', 'upgrade')
     cloud.wait()
     process.run('bash', state.INSIDE.etc / 'bin/bridges')
 

@@ -66,6 +66,7 @@ class PluginTestCase(unittest.TestCase):
             'bin/openstack',
             'bin/outfitter-ironic-dbsync',
             'bin/outfitter-metadata',
+            'bin/outfitter-nova-dbsync',
         )
         for name, text in (
             INITIAL_FILES | dict.fromkeys(programs, RECORDER)
@@ -126,6 +127,7 @@ class PhasesTest(PluginTestCase):
                 'pip_install pycdlib',
                 'install_package nvme-cli',
                 'async_wait configure_neutron_nova',
+                'outfitter-nova-dbsync --config-file nova/nova.conf upgrade',
                 'outfitter-ironic-dbsync --config-file ironic/ironic.conf '
                 'upgrade',
                 'restart_service devstack@ir-cond',

@@ -8,8 +8,11 @@ import sys
 import tempfile
 import unittest
 
+import sqlalchemy as sa
+
 from cloud_sandbox import config
 from tests import helpers
+from tests.unit.nova_plugin.one_time_use.audit import histories
 
 SUCCESS, WARNING, FAILURE = range(3)
 TAGS, SPECS = 'Device tags', 'Extra spec validation'
@@ -91,6 +94,20 @@ class StatusTest(unittest.TestCase):
                 found[name], WARNING, 'Half enabled.', 'egg:outfitter#compute'
             )
         self.assertIn('egg:outfitter#metadata', found[TAGS][1])
+
+    def test_missing_tables_of_the_audit_trail_are_named(self):
+        self.paste(stock=False)
+        url = f'sqlite:///{self.folder}/api.sqlite'
+        text = f'[api_database]\nconnection = {url}\n{OUR_DRIVER}{FLAGGED}'
+        engine = sa.create_engine(url, poolclass=sa.NullPool)
+        engine.connect().close()
+        self.assert_says(
+            self.check(text)[DEVICES], WARNING, 'outfitter-nova-dbsync upgrade'
+        )
+        histories.add_tables(engine)
+        found = self.check(text)[DEVICES]
+        self.assertEqual(SUCCESS, found[0])
+        self.assertNotIn('audit trail', found[1])
 
     def test_compute_host_is_not_blamed_for_a_packaged_paste_file(self):
         self.paste(stock=True)

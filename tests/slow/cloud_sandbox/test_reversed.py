@@ -99,6 +99,7 @@ class ReversedTest(base.StockCloudTestCase):
 
     def turn_on(self):
         helpers.run(*self.inside, 'outfitter-ironic-dbsync', 'upgrade')
+        helpers.run(*self.inside, 'outfitter-nova-dbsync', 'upgrade')
         self.configure(*FILES)
         self.restart(*SERVICES)
         found = helpers.status(prefix=self.inside)

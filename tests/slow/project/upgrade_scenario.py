@@ -111,6 +111,7 @@ class UpgradeScenario(debian_guest.DebianTestCase):
         self.assertEqual({self.server.id}, set(self.answers()))
         self.assertEqual(before, self.holdings())
         self.assert_ledger_is_kept(ledger)
+        self.assert_audit_trail_is_whole(ledger)
         self.assertEqual(
             [(0, 'On.')] * 5,
             [
@@ -227,10 +228,12 @@ class UpgradeScenario(debian_guest.DebianTestCase):
         """Follow the manual's steps."""
         run('pip', 'install', '--no-index', f'{os.environ[WHEEL]}[sandbox]')
         run('outfitter-ironic-dbsync', 'upgrade')
+        run('outfitter-nova-dbsync', 'upgrade')
         restart('ironic-conductor', 'ironic-api', 'nova-api')
         self.reload_metadata_api()
         # A new API works with the hosts of the last release.
         wait_for_states('in-use', 'available', 'dirty', 'dirty')
+        self.assertEqual([], data('otu device history'))
         disk = next(disk for disk in self.devices() if disk.tag == 'logs')
         disk.set_tag(self.nova, 'logs')
         restart('nova-compute', 'nova-compute-pci', 'nova-compute-metal')
@@ -267,6 +270,30 @@ class UpgradeScenario(debian_guest.DebianTestCase):
         self.assertEqual(operators_events(before), operators_events(after))
         restart(CLEANER)
         wait_for_states('in-use', 'available', 'available', 'available')
+
+    def assert_audit_trail_is_whole(self, before):
+        """The uses from before the upgrade arrive, each with its outcome."""
+        # Two of the five were dirty, and have been erased since the upgrade.
+        expected = ['erased'] * 5 + ['in use', 'released by operator']
+        process.wait_until(
+            lambda: (
+                expected
+                == sorted(use['Outcome'] for use in data('otu device history'))
+            ),
+            f'the audit trail has the outcomes {expected}',
+        )
+        uses = data('otu device history')
+        self.assertEqual(
+            {
+                (address, event['instance_id'], event['project_id'])
+                for address, device in before.items()
+                for event in device['history']
+                if event['state'] == 'in-use'
+            },
+            {(use['Device'], use['Server'], use['Project']) for use in uses},
+        )
+        (released,) = (use for use in uses if use['Operator'])
+        self.assertIn(OPERATORS_REASON, released['Reason'])
 
     def upgrade_guest_tool(self, tags):
         root = pathlib.Path(self.enterContext(tempfile.TemporaryDirectory()))
