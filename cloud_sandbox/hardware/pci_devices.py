@@ -26,6 +26,8 @@ def install() -> None:
             'device': f'0x{catalog.PCI_PRODUCT}',
             'vendor': f'0x{catalog.PCI_VENDOR}',
             'reset': '',
+            f'nvme/nvme{number}/firmware_rev': '1.0',
+            f'nvme/nvme{number}/model': 'Simulated NVMe drive',
             f'nvme/nvme{number}/serial': f'SIMULATED-{number}',
             f'nvme/nvme{number}/state': 'live',
         }

@@ -9,6 +9,7 @@ import dataclasses
 
 from nova_plugin.one_time_use.records import Device
 from nova_plugin.one_time_use.records import Facts
+from nova_plugin.one_time_use.transitions import State
 
 
 def drive_of(facts: Facts) -> tuple[str, str] | None:
@@ -31,8 +32,13 @@ def other_ports(device: Device, devices: Iterable[Device]) -> list[Device]:
 
 def unclean_port(device: Device, devices: Iterable[Device]) -> Device | None:
     """Return another port of a drive that keeps it from being given out."""
-    ports = other_ports(device, devices)
-    return next((port for port in ports if not port.is_clean), None)
+    if device.state is State.CHECKING:
+        # It waits for its own check first.
+        return None
+    for port in other_ports(device, devices):
+        if not port.is_clean or port.state is State.CHECKING:
+            return port
+    return None
 
 
 def with_all_ports_flagged(

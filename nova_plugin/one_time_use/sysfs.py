@@ -47,6 +47,15 @@ def valid_serial(text: str | None) -> str | None:
 
 
 @dataclasses.dataclass(frozen=True)
+class NvmeIdentity:
+    """What a live NVMe controller shows. A garbled value is None."""
+
+    serial: str | None = None
+    model: str | None = None
+    firmware: str | None = None
+
+
+@dataclasses.dataclass(frozen=True)
 class Function:
     """A PCI function, read from sysfs whenever it is asked."""
 
@@ -103,13 +112,20 @@ class Function:
 
     @property
     def nvme_serial(self) -> str | None:
+        return self.nvme_identity.serial
+
+    @property
+    def nvme_identity(self) -> NvmeIdentity:
         if not (controller := self.live_controller):
-            return None
-        serial = read(controller / 'serial')
+            return NvmeIdentity()
+        values = [
+            valid_serial(read(controller / name))
+            for name in ('serial', 'model', 'firmware_rev')
+        ]
         # A reset may have begun in the meantime.
         if controller != self.live_controller:
-            return None
-        return valid_serial(serial)
+            return NvmeIdentity()
+        return NvmeIdentity(*values)
 
     def virtual_functions(self) -> list['Function']:
         return [

@@ -16,6 +16,8 @@ class State(enum.StrEnum):
     QUARANTINED = 'quarantined'
     #: Clean, but Placement may still have the device reserved.
     RETURNING = 'returning'
+    #: Clean when last checked, and withheld until the cleaner checks again.
+    CHECKING = 'checking'
     #: Kept out of use until an operator releases it.
     RETIRED = 'retired'
 
@@ -42,6 +44,17 @@ class Event(enum.StrEnum):
     RETURNED = 'returned'
     #: Another port of the same drive is not clean.
     PORT_NOT_CLEAN = 'port-not-clean'
+
+    #: A clean drive's write counters have to be read before its next use.
+    CHECK_NEEDED = 'check-needed'
+    #: The counters are as they were, or there are none to compare with.
+    CHECK_PASSED = 'check-passed'
+    #: The counters have changed while the drive was idle.
+    FOUND_WRITTEN = 'found-written'
+    #: The same, and the host itself is using the drive.
+    FOUND_MOUNTED = 'found-mounted'
+    #: A drive that would be clean has firmware that its last user chose.
+    FIRMWARE_CHANGED = 'firmware-changed'
 
     #: An operator ran ``openstack otu device clean``.
     CLEAN_REQUESTED = 'clean-requested'
@@ -81,6 +94,7 @@ TABLE = (
     (State.CLEANING, Event.FOUND_IN_USE, State.IN_USE),
     (State.QUARANTINED, Event.FOUND_IN_USE, State.IN_USE),
     (State.RETURNING, Event.FOUND_IN_USE, State.IN_USE),
+    (State.CHECKING, Event.FOUND_IN_USE, State.IN_USE),
     (State.RETIRED, Event.FOUND_IN_USE, State.IN_USE),
     # Cleaning
     (State.DIRTY, Event.CLEAN_STARTED, State.CLEANING),
@@ -90,21 +104,39 @@ TABLE = (
     (State.RETURNING, Event.RETURNED, State.AVAILABLE),
     (State.AVAILABLE, Event.PORT_NOT_CLEAN, State.RETURNING),
     (State.RETURNING, Event.PORT_NOT_CLEAN, State.RETURNING),
+    # A drive's write counters and firmware
+    (State.AVAILABLE, Event.CHECK_NEEDED, State.CHECKING),
+    (State.RETURNING, Event.CHECK_NEEDED, State.CHECKING),
+    (State.CHECKING, Event.CHECK_PASSED, State.RETURNING),
+    (State.AVAILABLE, Event.FOUND_WRITTEN, State.DIRTY),
+    (State.RETURNING, Event.FOUND_WRITTEN, State.DIRTY),
+    (State.CHECKING, Event.FOUND_WRITTEN, State.DIRTY),
+    (State.QUARANTINED, Event.FOUND_WRITTEN, State.QUARANTINED),
+    (State.RETIRED, Event.FOUND_WRITTEN, State.RETIRED),
+    (State.AVAILABLE, Event.FOUND_MOUNTED, State.QUARANTINED),
+    (State.RETURNING, Event.FOUND_MOUNTED, State.QUARANTINED),
+    (State.CHECKING, Event.FOUND_MOUNTED, State.QUARANTINED),
+    (State.AVAILABLE, Event.FIRMWARE_CHANGED, State.QUARANTINED),
+    (State.RETURNING, Event.FIRMWARE_CHANGED, State.QUARANTINED),
+    (State.CHECKING, Event.FIRMWARE_CHANGED, State.QUARANTINED),
     # An operator's actions
     (State.AVAILABLE, Event.CLEAN_REQUESTED, State.DIRTY),
     (State.DIRTY, Event.CLEAN_REQUESTED, State.DIRTY),
     (State.CLEANING, Event.CLEAN_REQUESTED, State.DIRTY),
     (State.QUARANTINED, Event.CLEAN_REQUESTED, State.DIRTY),
     (State.RETURNING, Event.CLEAN_REQUESTED, State.DIRTY),
+    (State.CHECKING, Event.CLEAN_REQUESTED, State.DIRTY),
     (State.RETIRED, Event.CLEAN_REQUESTED, State.DIRTY),
     (State.DIRTY, Event.RELEASED, State.RETURNING),
     (State.CLEANING, Event.RELEASED, State.RETURNING),
     (State.QUARANTINED, Event.RELEASED, State.RETURNING),
     (State.RETURNING, Event.RELEASED, State.RETURNING),
+    (State.CHECKING, Event.RELEASED, State.RETURNING),
     (State.RETIRED, Event.RELEASED, State.RETURNING),
     (State.AVAILABLE, Event.RETIRED, State.RETIRED),
     (State.QUARANTINED, Event.RETIRED, State.RETIRED),
     (State.RETURNING, Event.RETIRED, State.RETIRED),
+    (State.CHECKING, Event.RETIRED, State.RETIRED),
     (State.RETIRED, Event.RETIRED, State.RETIRED),
     (State.AVAILABLE, Event.FOUND_RESERVED, State.DIRTY),
     (State.DIRTY, Event.UNRESERVED, State.AVAILABLE),
@@ -113,25 +145,30 @@ TABLE = (
     (State.CLEANING, Event.MOVED, State.DIRTY),
     (State.AVAILABLE, Event.MAY_BE_USED, State.DIRTY),
     (State.RETURNING, Event.MAY_BE_USED, State.DIRTY),
+    (State.CHECKING, Event.MAY_BE_USED, State.DIRTY),
     (State.AVAILABLE, Event.DOUBTED, State.QUARANTINED),
     (State.IN_USE, Event.DOUBTED, State.QUARANTINED),
     (State.DIRTY, Event.DOUBTED, State.QUARANTINED),
     (State.CLEANING, Event.DOUBTED, State.QUARANTINED),
     (State.QUARANTINED, Event.DOUBTED, State.QUARANTINED),
     (State.RETURNING, Event.DOUBTED, State.QUARANTINED),
-    (State.RETIRED, Event.DOUBTED, State.QUARANTINED),
+    (State.CHECKING, Event.DOUBTED, State.QUARANTINED),
+    (State.RETIRED, Event.DOUBTED, State.RETIRED),
     (State.AVAILABLE, Event.DISPLACED, State.QUARANTINED),
     (State.IN_USE, Event.DISPLACED, State.QUARANTINED),
     (State.DIRTY, Event.DISPLACED, State.QUARANTINED),
     (State.CLEANING, Event.DISPLACED, State.QUARANTINED),
     (State.QUARANTINED, Event.DISPLACED, State.QUARANTINED),
     (State.RETURNING, Event.DISPLACED, State.QUARANTINED),
+    (State.CHECKING, Event.DISPLACED, State.QUARANTINED),
     (State.RETIRED, Event.DISPLACED, State.QUARANTINED),
 )
 
 #: The events after which an erased device is still known to be erased.
 KEEPING_ERASURE = frozenset(
     {
+        Event.CHECK_NEEDED,
+        Event.CHECK_PASSED,
         Event.MOVED,
         Event.PORT_NOT_CLEAN,
         Event.RELEASED,
@@ -139,6 +176,15 @@ KEEPING_ERASURE = frozenset(
         Event.RETURNED,
     }
 )
+#: The events after which a drive's counters are still expected to be the same.
+#: A claim may be undone before its guest has the drive.
+KEEPING_BASELINE = KEEPING_ERASURE | {
+    Event.CLAIMED,
+    Event.CLAIM_FAILED,
+    Event.CLAIM_RETRIED,
+}
+#: The events after which a server has had a device, or may have.
+EXPOSING = frozenset({Event.CLAIMED, Event.FOUND_IN_USE, Event.MAY_BE_USED})
 
 _TARGETS = {(source, event): target for source, event, target in TABLE}
 

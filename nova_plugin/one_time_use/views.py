@@ -13,7 +13,8 @@ STATES = [state.value for state in State if state is not State.RETURNING]
 def device(record: records.Device) -> dict[str, Any]:
     vendor_id, _, product_id = record.model.partition(':')
     # To an operator, a device is being cleaned until a server can have it.
-    state = State.CLEANING if record.state is State.RETURNING else record.state
+    is_withheld = record.is_clean and not record.is_available
+    state = State.CLEANING if is_withheld else record.state
     return {
         'id': record.id,
         'address': record.address,
@@ -28,7 +29,7 @@ def device(record: records.Device) -> dict[str, Any]:
         **_reason(record.reason),
         'instance_id': record.instance_id,
         'project_id': record.project_id,
-        'new': record.doubt is not None,
+        'new': record.is_new,
         **_condition(record),
     }
 

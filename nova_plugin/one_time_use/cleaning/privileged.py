@@ -1,13 +1,14 @@
 """The cleaner's privileged process, which alone touches devices.
 
-A call passes it a device and nothing else. It takes the programs to run from
+A call passes it only facts about devices. It takes the programs to run from
 the configuration, which was read before the service gave up root.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 import dataclasses
 import json
 import time
+from typing import Any
 
 from oslo_config import cfg
 from oslo_log import log as logging
@@ -20,10 +21,12 @@ from nova_plugin.one_time_use.cleaners import base
 from nova_plugin.one_time_use.cleaners import users
 from nova_plugin.one_time_use.cleaning import erasure
 from nova_plugin.one_time_use.cleaning import profiles
+from nova_plugin.one_time_use.cleaning import readings
 from nova_plugin.one_time_use.reasons import Code
 from nova_plugin.one_time_use.reasons import Reason
 from nova_plugin.one_time_use.store import serialization
 from nova_plugin.one_time_use.store.ledger import Ledger
+from nova_plugin.one_time_use.transitions import State
 
 LOG = logging.getLogger(__name__)
 
@@ -56,6 +59,19 @@ class Outcome:
     erased: bool = False
     verified: bool = False
     uncovered_bytes: int | None = None
+    #: What a drive said before the first cleaner, and after the last.
+    drive_at_start: records.Drive | None = None
+    drive: records.Drive | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Inspection:
+    drive: records.Drive | None
+    #: Why the drive could not be read.
+    failure: Reason | None
+    serial: str | None
+    #: How the host is using a drive that is not as its baseline says.
+    host_use: Reason | None
 
 
 # The process inherits this as it is forked.
@@ -80,13 +96,22 @@ def check_running() -> None:
         raise Gone('The privileged process has ended.')
 
 
-def clean(device: records.Device, dry_run: bool = False) -> Outcome:
-    """Run a device's cleaners or, in a dry run, only the checks."""
-    check_running()
-    try:
-        answer = json.loads(_clean(serialization.dump(device), dry_run))
-    except OSError as exc:
-        raise Gone(f'The privileged process has ended: {exc}') from exc
+def clean(
+    device: records.Device,
+    known: Sequence[records.Device] = (),
+    dry_run: bool = False,
+) -> Outcome:
+    """Run a device's cleaners or, in a dry run, only the checks.
+
+    :param known: The ledger's records, which have the serials of the drives
+        that are in guests.
+    """
+    serials = {
+        other.address: other.serial
+        for other in known
+        if other.present and other.serial
+    }
+    answer = _call(_clean, serialization.dump(device), serials, dry_run)
     return Outcome(
         records.Result(answer['result']),
         serialization.reason_from(answer),
@@ -96,29 +121,53 @@ def clean(device: records.Device, dry_run: bool = False) -> Outcome:
         answer['erased'],
         answer['verified'],
         answer['uncovered_bytes'],
+        serialization.drive_from(answer['drive_at_start']),
+        serialization.drive_from(answer['drive']),
     )
 
 
+def inspect(
+    device: records.Device, other_ports: Sequence[records.Device]
+) -> Inspection:
+    """Read an idle drive. Only one that is withheld for it is rebound."""
+    addresses = [port.address for port in other_ports if port.present]
+    answer = _call(_inspect, serialization.dump(device), addresses)
+    return Inspection(
+        serialization.drive_from(answer['drive']),
+        serialization.reason_from(answer['failure']),
+        answer['serial'],
+        serialization.reason_from(answer['host_use']),
+    )
+
+
+def _call(entrypoint: Callable[..., str], *args: object) -> Any:
+    check_running()
+    try:
+        return json.loads(entrypoint(*args))
+    except OSError as exc:
+        raise Gone(f'The privileged process has ended: {exc}') from exc
+
+
 @CONTEXT.entrypoint
-def _clean(record: str, dry_run: bool) -> str:
+def _clean(record: str, serials: dict[str, str], dry_run: bool) -> str:
     """Take a device and return an outcome, both as JSON."""
     assert _setup
     device = serialization.load_device(record)
-    job = base.Job(device, _setup.host, deadline=0)
-    result, reason = records.Result.FAILED, None
+    job = base.Job(
+        device,
+        _setup.host,
+        deadline=0,
+        folder=_setup.ledger.folder,
+        serials=serials,
+    )
+    read = readings.Readings(job)
+    result, reason = records.Result.SUCCEEDED, None
     try:
-        _run(_setup, job, dry_run)
+        _run(_setup, job, read, dry_run)
     except base.Unfit as exc:
         result, reason = records.Result.QUARANTINED, exc.reason
-    except base.Failed as exc:
-        reason = exc.reason
-    except OSError as exc:
-        reason = Reason.of(Code.OS_ERROR, error=str(exc))
     except Exception as exc:
-        LOG.exception('A cleaner of device %s has crashed.', device.address)
-        reason = Reason.of(Code.CLEANER_CRASHED, error=repr(exc))
-    else:
-        result = records.Result.SUCCEEDED
+        result, reason = records.Result.FAILED, _reason_for(exc, device)
     return json.dumps(
         {
             'result': result,
@@ -127,31 +176,83 @@ def _clean(record: str, dry_run: bool) -> str:
             'serial': job.serial,
             'inode': job.function.inode,
             'erased': job.erased,
-            'verified': job.verified,
+            'verified': job.erased and job.verified,
             'uncovered_bytes': job.uncovered_bytes,
+            'drive_at_start': _drive_values(read.at_start),
+            'drive': _drive_values(read.at_end),
         }
     )
 
 
-def _run(setup: Setup, job: base.Job, dry_run: bool) -> None:
+@CONTEXT.entrypoint
+def _inspect(record: str, other_ports: Sequence[str]) -> str:
+    """Take a device and return an inspection, both as JSON."""
+    assert _setup
+    device = serialization.load_device(record)
+    job = base.Job(device, _setup.host, deadline=0)
+    drive = failure = host_use = None
+    try:
+        _check_identity(job.function, device)
+        drive = readings.of_idle_drive(job)
+    except Exception as exc:
+        failure = _reason_for(exc, device)
+    before = device.baseline and device.baseline.drive.counters
+    if (drive and before and drive.counters != before) or (
+        not drive and device.state is State.CHECKING
+    ):
+        host_use = readings.host_use([device.address, *other_ports])
+    return json.dumps(
+        {
+            'drive': _drive_values(drive),
+            'failure': serialization.reason_values(failure),
+            'serial': job.serial if drive else None,
+            'host_use': serialization.reason_values(host_use),
+        }
+    )
+
+
+def _drive_values(drive: records.Drive | None) -> dict[str, Any] | None:
+    return dataclasses.asdict(drive) if drive else None
+
+
+def _reason_for(error: Exception, device: records.Device) -> Reason:
+    if isinstance(error, base.Failed):
+        return error.reason
+    if isinstance(error, OSError):
+        return Reason.of(Code.OS_ERROR, error=str(error))
+    LOG.error(
+        'A cleaner of device %s has crashed.', device.address, exc_info=error
+    )
+    return Reason.of(Code.CLEANER_CRASHED, error=repr(error))
+
+
+def _run(
+    setup: Setup, job: base.Job, read: readings.Readings, dry_run: bool
+) -> None:
     function = job.function
     profile = profiles.choose(setup.profiles, job.device)
     assert profile
-    job.deadline = time.monotonic() + profile.timeout
     _check_identity(function, job.device)
     erasure.check_profile(function, profile)
     users.check_unused(function)
     if dry_run:
         return
-    with (
-        setup.ledger.working(function.address) as work_lock,
-        erasure.verified(job, profile),
-    ):
+    with setup.ledger.working(function.address) as work_lock:
         job.inherited = [work_lock]
+        with read.around_clean():
+            job.deadline = time.monotonic() + profile.timeout
+            _run_cleaners(job, profile)
+
+
+def _run_cleaners(job: base.Job, profile: profiles.Profile) -> None:
+    erasing = [
+        name for name, cleaner in profile.cleaners.items() if cleaner.ERASES
+    ]
+    with erasure.verified(job, profile):
         for name, cleaner in profile.cleaners.items():
             try:
                 job.remaining()
-                users.check_unused(function)
+                users.check_unused(job.function)
                 cleaner.clean(job)
             except base.TimedOut:
                 raise base.Failed(
@@ -159,9 +260,14 @@ def _run(setup: Setup, job: base.Job, dry_run: bool) -> None:
                         Code.TIMED_OUT, seconds=profile.timeout, cleaner=name
                     )
                 ) from None
-        # The device may have been replaced while it was being cleaned.
-        _check_identity(function, job.device)
-    job.erased = any(cleaner.ERASES for cleaner in profile.cleaners.values())
+            if erasing and name == erasing[-1]:
+                job.erased = True
+        try:
+            _check_identity(job.function, job.device)
+        except base.Failed:
+            # The device was replaced, so it may be another that was erased.
+            job.erased = False
+            raise
 
 
 def _check_identity(function: sysfs.Function, device: records.Device) -> None:

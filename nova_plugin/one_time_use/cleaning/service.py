@@ -3,13 +3,16 @@
 from collections.abc import Callable, Iterator, Sequence
 import contextlib
 import dataclasses
+import functools
 
+from oslo_context import context as oslo_context
 from oslo_log import log as logging
 from oslo_utils import timeutils
 
 from nova_plugin.one_time_use import records
-from nova_plugin.one_time_use import sharing
-from nova_plugin.one_time_use import sysfs
+from nova_plugin.one_time_use.cleaning import checks
+from nova_plugin.one_time_use.cleaning import findings
+from nova_plugin.one_time_use.cleaning import obstacles
 from nova_plugin.one_time_use.cleaning import privileged
 from nova_plugin.one_time_use.cleaning import profiles
 from nova_plugin.one_time_use.cleaning.profiles import Profile
@@ -19,6 +22,7 @@ from nova_plugin.one_time_use.records import Device
 from nova_plugin.one_time_use.records import Result
 from nova_plugin.one_time_use.store.device_store import DeviceStore
 from nova_plugin.one_time_use.store.device_store import Refused
+from nova_plugin.one_time_use.store.placement import PlacementError
 from nova_plugin.one_time_use.transitions import Event
 from nova_plugin.one_time_use.transitions import State
 
@@ -35,36 +39,71 @@ class CleaningService:
     retry_delay: int
     #: Called with each attempt at a clean, once the ledger has recorded it.
     on_attempt: Callable[[records.CleanAttempt], None] = lambda attempt: None
+    #: The seconds between two checks of an idle drive, if they are repeated.
+    check_interval: int | None = None
     # The last decision that was logged for each device. The ledger is polled
     # every few seconds, so only a change is logged.
-    _logged: dict[str, str] = dataclasses.field(
+    _logged: dict[str, tuple[State, str | None]] = dataclasses.field(
         default_factory=dict, init=False
     )
+    # The cleans that have ended, until the ledger has their outcome.
+    _unrecorded: dict[str, tuple[Device, privileged.Outcome]] = (
+        dataclasses.field(default_factory=dict, init=False)
+    )
+
+    @functools.cached_property
+    def _checker(self) -> checks.DriveChecker:
+        return checks.DriveChecker(
+            self.store,
+            self.profiles,
+            self.max_attempts,
+            self.retry_delay,
+            self.check_interval,
+        )
 
     def due(self) -> list[Device]:
-        """Return the devices that :meth:`process` has work to do for."""
-        due = []
+        """Return the devices that :meth:`process` has work to do for.
+
+        Checks come first, because they take seconds and a clean takes hours.
+        """
+        to_check, to_clean = [], []
         for device in self._devices():
-            if why_not := self._why_not_due(device):
-                self._log_decision(device, f'skips it: {why_not}')
-            else:
-                self._log_decision(device, 'picks it.')
-                due.append(device)
-        return due
+            why_not = self._why_not_due(device)
+            self._log_decision(device, why_not)
+            if self._checker.is_due(device):
+                to_check.append(device)
+            elif device.id in self._unrecorded or not why_not:
+                to_clean.append(device)
+        return to_check + to_clean
+
+    def check_idle_drives(self) -> None:
+        """Check each idle drive once, for a cleaner that does not stay."""
+        for device in filter(checks.is_idle_drive, self._devices()):
+            try:
+                self._checker.check(device)
+            except (Refused, PlacementError) as exc:
+                LOG.warning('Device %s has to wait: %s', device.address, exc)
 
     def _devices(self) -> list[Device]:
         # The compute service creates the ledger, and may not have started.
         ledger = self.store.ledger
         return ledger.devices() if ledger.exists() else []
 
-    def _log_decision(self, device: Device, decision: str) -> None:
-        line = f'Device {device.address} is {device.state}, and the cleaner '
-        if self._logged.get(device.id) != line + decision:
-            self._logged[device.id] = line + decision
-            LOG.debug('%s%s', line, decision)
+    def _log_decision(self, device: Device, why_not: str | None) -> None:
+        if self._logged.get(device.id) == (device.state, why_not):
+            return
+        self._logged[device.id] = (device.state, why_not)
+        LOG.debug(
+            'Device %s is %s, and the cleaner %s',
+            device.address,
+            device.state,
+            f'skips it: {why_not}' if why_not else 'picks it.',
+            context=oslo_context.get_current()
+            or oslo_context.RequestContext(),
+        )
 
     def _why_not_due(self, device: Device) -> str | None:
-        """Say why there is nothing to do for a device, if that is so."""
+        """Say why a device is not cleaned or returned now, if that is so."""
         if not device.present:
             return 'The device is not on this host.'
         if device.in_placement and not device.provider:
@@ -73,7 +112,9 @@ class CleaningService:
             return None
         if device.state is State.RETURNING:
             port = self.store.unclean_port(device)
-            return _port_state(port) if port else None
+            return obstacles.port_state(port) if port else None
+        if device.state is State.CHECKING:
+            return 'Its write counters are checked first.'
         if device.state is not State.DIRTY:
             return 'Only a dirty device is cleaned.'
         if not device.to_clean:
@@ -93,51 +134,56 @@ class CleaningService:
         return None
 
     def process(self, device: Device) -> Device:
-        """Clean or return a device if it is still due. Return its record.
+        """Check, clean or return a device if it is due. Return its record.
 
         :raises Refused: If the device is due, but has to wait.
         """
+        if device.id in self._unrecorded:
+            return self._finish(*self._unrecorded[device.id])
+        if self._checker.is_due(device):
+            device = self._checker.check(device)
         store = self.store
         with contextlib.ExitStack() as work_lock:
+            known = store.ledger.devices()
             with store.locked(device) as device:
                 if self._why_not_due(device):
                     return device
-                if obstacle := self._obstacle(device):
+                if obstacle := obstacles.find(store.ledger, device):
                     raise Refused(obstacle)
                 device = self._begin(device)
                 if device.state is not State.CLEANING:
                     return device
                 work_lock.enter_context(store.ledger.working(device.address))
             LOG.info('Cleaning device %s.', device.address)
-            outcome = privileged.clean(device)
-            with store.locked(device) as current:
-                if current.state is State.CLEANING:
-                    return store.sync(self._end(current, outcome))
+            outcome = privileged.clean(device, known)
+            self._unrecorded[device.id] = (device, outcome)
+            try:
+                return self._finish(device, outcome)
+            finally:
+                if device.id in self._unrecorded:
+                    LOG.error(
+                        'The clean of device %s has ended as %s, which is not '
+                        'recorded yet. If the cleaner stops before it is, the '
+                        'device is cleaned again.',
+                        device.address,
+                        outcome.result,
+                    )
+
+    def _finish(self, begun: Device, outcome: privileged.Outcome) -> Device:
+        """Record the outcome of a clean, and return the device if it can."""
+        with self.store.locked(begun) as device:
+            if device.state is State.CLEANING and (
+                (device.since, device.attempts)
+                == (begun.since, begun.attempts)
+            ):
+                device = self._end(device, outcome)
+            else:
                 # The device was unplugged, or a server was found to hold it,
                 # so this clean says nothing of what it holds now.
-                outcome = dataclasses.replace(
-                    outcome, result=Result.INTERRUPTED
-                )
-                return self._record(current, _attempt(device, outcome))
-
-    def _obstacle(self, device: Device) -> str | None:
-        """Say why a device that is due has to wait, if it does."""
-        ledger = self.store.ledger
-        if ledger.is_worked_on(device.address):
-            return 'The programs of an earlier clean are still running.'
-        # Until the compute service has looked, another device may be there.
-        if device.boot_id and (device.boot_id, device.inode) != (
-            sysfs.boot_id(),
-            sysfs.Function(device.address).inode,
-        ):
-            return (
-                'The compute service has not seen the device since the host '
-                'started or the device was plugged in.'
-            )
-        for port in sharing.other_ports(device, ledger.devices()):
-            if port.state is State.IN_USE or ledger.is_worked_on(port.address):
-                return _port_state(port)
-        return None
+                attempt = _attempt(begun, outcome, Result.INTERRUPTED)
+                device = self._record(device, attempt)
+            del self._unrecorded[device.id]
+            return self.store.sync(device)
 
     def _begin(self, device: Device) -> Device:
         """Record the start of a clean, if a locked device can have one."""
@@ -179,34 +225,17 @@ class CleaningService:
 
     def _end(self, device: Device, outcome: privileged.Outcome) -> Device:
         """Record how the clean of a locked device has ended."""
-        reason = outcome.reason
-        if outcome.result is Result.SUCCEEDED:
-            event = Event.CLEAN_SUCCEEDED
-            reason = Reason.of(Code.CLEANED, method=outcome.method)
-        elif outcome.result is Result.QUARANTINED:
-            event = Event.CLEAN_ABANDONED
-        else:
-            is_last = device.attempts >= self.max_attempts
-            event = Event.CLEAN_ABANDONED if is_last else Event.CLEAN_FAILED
-            reason = Reason.of(
-                Code.CLEAN_FAILED,
-                attempt=device.attempts,
-                limit=self.max_attempts,
-                cause=outcome.reason,
-            )
-        ended = self._record(
-            device.after(
-                event,
-                reason,
-                serial=outcome.serial or device.serial,
-                inode=outcome.inode or device.inode,
-                erased=outcome.erased,
-                verified=outcome.verified,
-            ),
-            _attempt(device, outcome),
+        ended, result = findings.after_clean(
+            device, outcome, self.max_attempts
         )
-        level = logging.INFO if ended.is_clean else logging.WARNING
-        LOG.log(level, 'Device %s: %s', device.address, reason)
+        # The drive's other ports count this clean's writes too. Their next
+        # check gives them a new baseline.
+        for port in self.store.other_ports(device):
+            if port.baseline:
+                self.store.save(port.having(baseline=None))
+        ended = self._record(ended, _attempt(device, outcome, result))
+        level = logging.INFO if result is Result.SUCCEEDED else logging.WARNING
+        LOG.log(level, 'Device %s: %s', device.address, ended.reason)
         return ended
 
     def _record(self, device: Device, attempt: records.CleanAttempt) -> Device:
@@ -230,12 +259,14 @@ class CleaningService:
             if port := self.store.unclean_port(device):
                 return f'would wait for its other port, {port.address}'
             return 'would be returned'
+        if device.state is State.CHECKING:
+            return 'would be checked, and returned if nothing wrote to it'
         if not profile:
             return 'would be left alone. No profile matches it.'
         cleaners = ', '.join(profile.cleaners)
         if why_not := self._why_not_due(device):
             return f'would be left alone. {why_not} Cleaners: {cleaners}.'
-        if obstacle := self._obstacle(device):
+        if obstacle := obstacles.find(self.store.ledger, device):
             return f'would be left alone. {obstacle}'
         if self.store.is_allocated(device):
             return 'would be left alone. It has an allocation in Placement.'
@@ -244,17 +275,13 @@ class CleaningService:
         return f'would be cleaned with {cleaners}'
 
 
-def _port_state(port: Device) -> str:
-    return f"The drive's other port, {port.address}, is {port.state}."
-
-
 def _attempt(
-    device: Device, outcome: privileged.Outcome
+    device: Device, outcome: privileged.Outcome, result: Result
 ) -> records.CleanAttempt:
     return records.CleanAttempt(
         device.since,
         records.now(),
-        outcome.result,
+        result,
         outcome.method,
         outcome.uncovered_bytes,
     )

@@ -21,6 +21,7 @@ from nova_plugin.one_time_use.store import schema
 from nova_plugin.one_time_use.store import serialization
 from nova_plugin.one_time_use.store.schema import Channel
 
+_DAMAGE = (AttributeError, KeyError, RecursionError, TypeError, ValueError)
 _NOT_ERASED = {'erased': False, 'verified': False}
 # The nvme cleaner recorded its method only after it had verified the erase.
 _NVME_METHOD = re.compile(
@@ -136,6 +137,8 @@ def _migrate_events(
     for statement in schema.EVENTS:
         db.execute(statement)
     latest: dict[str, dict[str, Any]] = {}
+    # Each device's last entry in which no server had it.
+    idle: dict[str, dict[str, Any]] = {}
     for number, device_id, text, unsent in rows:
         previous = latest.pop(device_id, None)
         try:
@@ -149,14 +152,19 @@ def _migrate_events(
                 'device_id': device_id,
                 'model': devices[device_id]['model'],
                 'old_state': previous and previous['state'],
-                **_erasure(entry, previous),
+                **_erasure(entry, idle.get(device_id)),
             }
             row = (number, device_id, str(entry['time']), json.dumps(entry))
-        except (AttributeError, KeyError, TypeError, ValueError):
+            serialization.load_history_entry(row[-1])
+        except _DAMAGE:
             # A damaged entry is kept as it is. Its readers report and skip it.
+            # It may have told of a use, so no earlier erase counts after it.
             row = (number, device_id, records.now(), text)
+            idle.pop(device_id, None)
         else:
             latest[device_id] = entry
+            if entry['state'] != 'in-use':
+                idle[device_id] = entry
         db.execute('INSERT INTO events VALUES (?, ?, ?, ?)', row)
         queue = 'INSERT INTO outbox VALUES (?, ?)'
         db.execute(queue, (Channel.AUDIT, number))
@@ -166,9 +174,12 @@ def _migrate_events(
 
 
 def _erasure(
-    entry: Mapping[str, Any], previous: Mapping[str, Any] | None
+    entry: Mapping[str, Any], last_idle: Mapping[str, Any] | None
 ) -> dict[str, bool]:
-    """Say whether a device was erased, from the methods of its last clean."""
+    """Say whether a device was erased, from the methods of its last clean.
+
+    Only a claim that was undone took a device from in-use straight to clean.
+    """
     if clean := entry['clean']:
         if clean['result'] == 'interrupted':
             return _NOT_ERASED
@@ -176,8 +187,8 @@ def _erasure(
         verified = any(map(_NVME_METHOD.fullmatch, methods))
         erased = clean['result'] == 'succeeded' and methods != {'pci-reset'}
         return {'erased': verified or erased, 'verified': verified}
-    if previous and entry['state'] in ('available', 'returning'):
-        return _erasure_in(previous)
+    if last_idle and entry['state'] in ('available', 'returning'):
+        return _erasure_in(last_idle)
     return _NOT_ERASED
 
 

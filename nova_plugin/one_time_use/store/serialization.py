@@ -9,17 +9,23 @@ import json
 from typing import Any, TypeVar
 
 from nova_plugin.one_time_use import records
+from nova_plugin.one_time_use.firmware import Firmware
 from nova_plugin.one_time_use.reasons import Reason
 from nova_plugin.one_time_use.transitions import State
 
 _Record = TypeVar(
     '_Record',
+    Firmware,
+    records.Baseline,
     records.CleanAttempt,
     records.Device,
     records.Drive,
     records.HistoryEntry,
     records.Reservation,
 )
+
+# The details of a reason that are reasons themselves.
+_INNER_REASONS = {'cause', 'change'}
 
 
 def dump(record: records.Device | records.HistoryEntry) -> str:
@@ -42,6 +48,14 @@ def load_device(text: str) -> records.Device:
         values['doubt'] = records.Doubt(doubt)
     if confirmed := values['confirmed']:
         values['confirmed'] = _record(records.Reservation, confirmed)
+    if baseline := values.get('baseline'):
+        baseline['drive'] = drive_from(baseline['drive'])
+        values['baseline'] = _record(records.Baseline, baseline)
+    if before := values.get('firmware_before'):
+        before['slots'] = _tuple(before['slots'])
+        values['firmware_before'] = _record(Firmware, before)
+    if change := values.get('firmware_change'):
+        values['firmware_change'] = reason_from(change)
     return _record(records.Device, values)
 
 
@@ -61,8 +75,8 @@ def reason_values(reason: Reason | None) -> dict[str, Any]:
     if reason is None:
         return {'reason_code': None, 'reason_details': {}}
     details = dict(reason.details)
-    if 'cause' in details:
-        details['cause'] = reason_values(details['cause'])
+    for name in _INNER_REASONS.intersection(details):
+        details[name] = reason_values(details[name])
     return {'reason_code': reason.code, 'reason_details': details}
 
 
@@ -72,26 +86,28 @@ def reason_from(values: Mapping[str, Any]) -> Reason | None:
     if not isinstance(code, str):
         raise TypeError(f'{code!r} is not a reason code')
     details = dict(values['reason_details'])
-    if 'cause' in details:
-        details['cause'] = reason_from(details['cause'])
+    for name in _INNER_REASONS.intersection(details):
+        details[name] = reason_from(details[name])
     return Reason(code, details)
 
 
 def drive_from(values: Mapping[str, Any] | None) -> records.Drive | None:
     if values is None:
         return None
-    drive = _record(records.Drive, values)
-    if drive.firmware_slots is None:
-        return drive
-    return dataclasses.replace(
-        drive, firmware_slots=tuple(drive.firmware_slots)
-    )
+    slots = _tuple(values.get('firmware_slots'))
+    return _record(records.Drive, {**values, 'firmware_slots': slots})
+
+
+def _tuple(items: list[str] | None) -> tuple[str, ...] | None:
+    return None if items is None else tuple(items)
 
 
 def _values(record: records.Device | records.HistoryEntry) -> dict[str, Any]:
     values = dataclasses.asdict(record)
     del values['reason']
     values.pop('unsaved_events', None)
+    if isinstance(record, records.Device) and record.firmware_change:
+        values['firmware_change'] = reason_values(record.firmware_change)
     return values | reason_values(record.reason)
 
 

@@ -13,7 +13,6 @@ from nova_plugin.one_time_use.store import placement
 from nova_plugin.one_time_use.store.device_store import DeviceStore
 from nova_plugin.one_time_use.store.device_store import Refused
 from nova_plugin.one_time_use.tracker.reconcile import HostDevices
-from nova_plugin.one_time_use.transitions import Event
 from nova_plugin.one_time_use.transitions import State
 from outfitter import errors
 
@@ -43,10 +42,9 @@ class Clean:
                     f'Device {device.address} has an allocation in Placement.',
                     errors.Code.OTU_DEVICE_ALLOCATED,
                 )
-            device = device.queued(
-                Event.CLEAN_REQUESTED, Reason.of(Code.CLEAN_REQUESTED)
+            return _sync(
+                store, store.save(device.clean_requested(), self.user_id)
             )
-            return _save_and_sync(store, device, self.user_id)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,11 +65,11 @@ class Release:
                     errors.Code.OTU_DEVICE_AVAILABLE,
                 )
             reason = Reason.of(Code.RELEASED, text=self.reason)
-            device = device.after(Event.RELEASED, reason, retirement=None)
+            device = device.released(reason)
             if holder:
                 # The server that has the device's address gets the device.
                 device = device.held_by(holder).having(reason=reason)
-            return _save_and_sync(store, device, self.user_id)
+            return _sync(store, store.save(device, self.user_id))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -84,17 +82,24 @@ class Retire:
     def __call__(self, host: HostDevices, device: Device) -> Device:
         store = host.store
         with store.locked(device) as device:
-            for port in store.other_ports(device):
-                _save_and_sync(store, port.retired(self.reason), self.user_id)
-            return _save_and_sync(
-                store, device.retired(self.reason), self.user_id
-            )
+            # The ledger has every port before Placement is waited for.
+            ports = [
+                store.save(port.retired(self.reason), self.user_id)
+                for port in (device, *store.other_ports(device))
+            ]
+            device, *_ = [_sync(store, port) for port in ports]
+            return device
 
 
 def on_one(host: HostDevices, device: Device, operation: Operation) -> Device:
     # The operator means the device that is there now, so look again first.
     host.identify()
-    host.reconcile([host.store.ledger.device(device.id)])
+    try:
+        host.reconcile([host.store.ledger.device(device.id)])
+    except placement.PlacementError:
+        # Keeping a device out of use is safe whatever Placement has.
+        if not isinstance(operation, Retire):
+            raise
     return operation(host, device)
 
 
@@ -103,7 +108,7 @@ def on_new(host: HostDevices, operation: Operation) -> list[Device]:
     return [
         _on_new_device(host, device, operation)
         for device in host.store.ledger.devices()
-        if device.doubt and device.present
+        if device.is_new and device.present
     ]
 
 
@@ -153,10 +158,7 @@ def _check_idle(store: DeviceStore, device: Device) -> None:
         )
 
 
-def _save_and_sync(
-    store: DeviceStore, device: Device, user_id: str | None
-) -> Device:
-    device = store.save(device, user_id)
+def _sync(store: DeviceStore, device: Device) -> Device:
     try:
         return store.sync(device)
     except placement.PlacementError as exc:

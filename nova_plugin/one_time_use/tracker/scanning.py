@@ -76,9 +76,11 @@ class Scanner:
         function = sysfs.Function(pci.address)
         spec = self.tracker.dev_filter.get_devspec(pci)
         tags = spec.get_tags() if spec else {}
+        drive = sysfs.NvmeIdentity()
         # Each device has one source of its serial, or it could seem to change.
         if is_nvme := function.is_nvme:
-            serial = function.nvme_serial
+            drive = function.nvme_identity
+            serial = drive.serial
         else:
             serial = sysfs.valid_serial(self._card_serials.get(pci.address))
         inode = function.inode
@@ -91,6 +93,8 @@ class Scanner:
             in_placement=not tags.get('physical_network'),
             managed=tags.get('managed') != 'false',
             is_nvme=is_nvme,
+            kernel_model=drive.model,
+            kernel_firmware=drive.firmware,
             boot_id=boot_id,
             inode=inode,
         )

@@ -81,7 +81,7 @@ class _Review:
         return [
             *map(updates.missing, self._matches.missing),
             *(
-                self._review(facts)
+                updates.with_drive(self._review(facts), facts).withheld()
                 for facts in self._seen
                 if facts.flagged or facts.address in self._matches.records
             ),
@@ -92,6 +92,8 @@ class _Review:
         occupants = self._occupants[facts.address]
         holder = self._evidence.holders.get(facts.address)
         device = updates.seen(old, facts, occupants, is_held=bool(holder))
+        if old and _was_unprotected(old, facts):
+            device = device.having(erased=False, verified=False)
         device = self._check_revision(device)
         if not device.is_guarded:
             return device
@@ -116,7 +118,9 @@ class _Review:
     ) -> Device:
         """Review a device that no server has."""
         alike = self._look_alikes(facts, old)
-        if device.state is State.QUARANTINED and not device.displaced:
+        if device.doubt or (
+            device.state is State.QUARANTINED and not device.displaced
+        ):
             if device.doubt is Doubt.NEW and alike.used:
                 return _quarantined(
                     device, _may_be(alike.used[0]), may_be_used=True
@@ -230,12 +234,21 @@ class _Review:
         return _LookAlikes(used, protected)
 
 
+def _was_unprotected(old: Device, facts: Facts) -> bool:
+    """Say whether a device could have been used without the ledger's word."""
+    return matching.has_been_away(old, facts) or (
+        facts.flagged and not old.flagged and old.is_available
+    )
+
+
 def _may_be(other: Facts) -> Reason:
     state = other.state if isinstance(other, Device) else None
     return Reason.of(Code.MAY_BE_ANOTHER, address=other.address, state=state)
 
 
 def _quarantined(device: Device, reason: Reason, may_be_used: bool) -> Device:
+    if may_be_used and device.drive:
+        device = device.exposed()
     if device.displaced:
         # It does not count as new, which "clean --new" would erase, because it
         # may hold a server's only copy of its data. That server is no longer
@@ -248,5 +261,7 @@ def _quarantined(device: Device, reason: Reason, may_be_used: bool) -> Device:
             instance_id=None,
             project_id=None,
         )
+    if device.state is State.RETIRED:
+        reason = device.why_retired(reason)
     doubt = Doubt.NEW_OR_USED if may_be_used else Doubt.NEW
     return device.after(Event.DOUBTED, reason, doubt=doubt)

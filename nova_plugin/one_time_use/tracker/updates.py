@@ -5,10 +5,12 @@ import dataclasses
 import uuid
 
 from nova_plugin.one_time_use import sysfs
+from nova_plugin.one_time_use.firmware import Firmware
 from nova_plugin.one_time_use.reasons import Code
 from nova_plugin.one_time_use.reasons import Reason
 from nova_plugin.one_time_use.records import Device
 from nova_plugin.one_time_use.records import Doubt
+from nova_plugin.one_time_use.records import Drive
 from nova_plugin.one_time_use.records import Facts
 from nova_plugin.one_time_use.transitions import Event
 from nova_plugin.one_time_use.transitions import State
@@ -60,6 +62,8 @@ def seen(
     :param is_held: Whether a server has that address.
     """
     values = dataclasses.asdict(facts)
+    # with_drive() records these, once it is known who has had the drive.
+    del values['kernel_model'], values['kernel_firmware']
     if old is None:
         return Device(id=str(uuid.uuid4()), revision=1, **values)
     if old.address != facts.address:
@@ -74,6 +78,29 @@ def seen(
         present=True,
         revision=old.revision or 1,
     )
+
+
+def with_drive(device: Device, facts: Facts) -> Device:
+    """Add what the kernel shows of a drive, unless that is nothing new.
+
+    The cleaner asks the drive itself, so its readings are more recent than a
+    value that the kernel has shown all along.
+    """
+    model, firmware = facts.kernel_model, facts.kernel_firmware
+    if model and model != device.kernel_model:
+        drive = dataclasses.replace(device.drive or Drive(), model=model)
+        device = device.having(drive=drive, kernel_model=model)
+    if not firmware:
+        return device
+    drive = device.drive or Drive()
+    if firmware not in (device.kernel_firmware, drive.firmware):
+        device = device.with_reading(
+            dataclasses.replace(
+                drive, firmware=firmware, firmware_slots=None, next_slot=None
+            )
+        )
+    device = device.having(kernel_firmware=firmware)
+    return device.compared(Firmware(firmware)) if device.is_clean else device
 
 
 def _without_address(device: Device) -> Device:

@@ -316,6 +316,46 @@ class ReleasedLedgerTest(unittest.TestCase):
                     (erased, verified), (device.erased, device.verified)
                 )
 
+    def erased_after(self, *records):
+        """Add entries to the erased drive's history, and upgrade the ledger.
+
+        :param records: Stored values, or changes to the drive's last entry.
+        """
+        (device_id,) = self.db.execute(
+            'SELECT device FROM events WHERE id = 13'
+        ).fetchone()
+        *_, last = self.stored(
+            'SELECT record FROM events WHERE device = ? ORDER BY id', device_id
+        )
+        with self.db:
+            for record in records:
+                if isinstance(record, dict):
+                    record = json.dumps(last | record)
+                self.db.execute(
+                    'INSERT INTO events (device, record, unsent) '
+                    'VALUES (?, ?, 0)',
+                    (device_id, record),
+                )
+        self.ledger.upgrade()
+        return self.ledger.device(device_id).erased
+
+    def test_claim_that_was_undone_leaves_a_drive_erased(self):
+        self.assertTrue(self.erased_after({'state': 'in-use'}, {}))
+
+    def test_release_after_a_use_does_not(self):
+        self.assertFalse(
+            self.erased_after({'state': 'in-use'}, {'state': 'dirty'}, {})
+        )
+
+    def test_no_erase_counts_across_a_damaged_entry(self):
+        for damaged in (b'\xff{', '[]', '[' * 100_000, {'state': 'dirt'}):
+            self.setUp()
+            self.assertFalse(self.erased_after(damaged, {}))
+            with self.assertLogs(ledger.__name__, 'ERROR'):
+                self.assertEqual(24, len(self.ledger.unsent(Channel.AUDIT)))
+            count = self.db.execute('SELECT count(*) FROM events').fetchone()
+            self.assertEqual((25,), count)
+
     def test_second_upgrade_changes_nothing(self):
         self.ledger.upgrade()
         upgraded = self.dump()

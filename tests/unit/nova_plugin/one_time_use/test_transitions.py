@@ -1,12 +1,20 @@
 import itertools
 import unittest
 
+import hypothesis
+from hypothesis import strategies
+
 from nova_plugin.one_time_use import records
 from nova_plugin.one_time_use import transitions
+from nova_plugin.one_time_use.cleaning import findings
+from nova_plugin.one_time_use.cleaning import privileged
+from nova_plugin.one_time_use.reasons import Code
+from nova_plugin.one_time_use.reasons import Reason
+from nova_plugin.one_time_use.store import serialization
 from nova_plugin.one_time_use.transitions import Event
 from nova_plugin.one_time_use.transitions import State
 
-CLEAN = {State.AVAILABLE, State.RETURNING}
+CLEAN = {State.AVAILABLE, State.RETURNING, State.CHECKING}
 
 
 def device_in(state):
@@ -72,3 +80,77 @@ class TransitionsTest(unittest.TestCase):
                 int(source in CLEAN and target not in CLEAN),
                 device_in(source).after(event).revision,
             )
+
+    def test_no_event_returns_a_drive_that_cannot_be_vouched_for(self):
+        drive = records.Drive(write_commands=1, units_written=1)
+        for values in (
+            {'firmware_change': Reason.of(Code.FIRMWARE_RUNNING)},
+            {'baseline': records.Baseline(drive, 'an earlier boot', 1)},
+        ):
+            for source, event, _ in transitions.TABLE:
+                device = device_in(source).after(event, **values)
+                self.assertNotIn(
+                    device.state, (State.AVAILABLE, State.RETURNING)
+                )
+
+
+# After these, nothing has happened that could have put data on a device.
+HARMLESS = {
+    *(Event.CHECK_NEEDED, Event.CHECK_PASSED, Event.PORT_NOT_CLEAN),
+    *(Event.MOVED, Event.RELEASED, Event.RETIRED, Event.RETURNED),
+}
+CLEAN_ENDS = {
+    Event.CLEAN_SUCCEEDED: records.Result.SUCCEEDED,
+    Event.CLEAN_FAILED: records.Result.FAILED,
+    Event.CLEAN_ABANDONED: records.Result.QUARANTINED,
+}
+
+
+class LifeTest(unittest.TestCase):
+    @hypothesis.given(strategies.randoms(use_true_random=True))
+    def test_record_is_true_of_a_drive_through_any_life(self, random):
+        firmware = 0
+        device = device_in(State.AVAILABLE).having(
+            is_nvme=True, drive=records.Drive(firmware='0')
+        )
+        # What has really happened to the drive.
+        erased = verified = is_retired = is_tampered = False
+        for _ in range(60):
+            event = random.choice(
+                [row[1] for row in transitions.TABLE if row[0] is device.state]
+            )
+            if device.state is State.CLEANING and random.random() < 0.7:
+                event = random.choice(list(CLEAN_ENDS))
+            if random.random() < 0.05 or event is Event.RETIRED:
+                device, is_retired = device.retired('Old'), True
+            elif event in CLEAN_ENDS:
+                erased = random.random() < 0.8
+                verified = erased and random.random() < 0.8
+                outcome = privileged.Outcome(
+                    CLEAN_ENDS[event],
+                    erased=erased,
+                    verified=verified,
+                    drive=records.Drive(firmware=str(firmware)),
+                )
+                device, _ = findings.after_clean(device, outcome, 3)
+                verified &= not is_tampered
+            elif event is Event.RELEASED:
+                is_told = 'firmware changed' in str(device.reason)
+                device = device.released(Reason.of(Code.RELEASED, text=''))
+                is_retired, is_tampered = False, is_tampered and not is_told
+            else:
+                if event is Event.VACATED and random.random() < 0.3:
+                    firmware, is_tampered = firmware + 1, True
+                device = device.after(event).with_reading(
+                    records.Drive(firmware=str(firmware))
+                )
+                if event not in HARMLESS:
+                    erased = verified = False
+
+            self.assertEqual(
+                (erased, verified), (device.erased, device.verified)
+            )
+            if is_retired or is_tampered:
+                self.assertNotIn(device.state, CLEAN)
+        stored = serialization.dump(device)
+        self.assertEqual(device, serialization.load_device(stored))
