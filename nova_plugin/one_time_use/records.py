@@ -153,7 +153,8 @@ class Device(Facts):
     #: Whether that erase was tested, by reading the device afterwards.
     verified: bool = False
     #: Why an operator has retired it. It stays set while the device is still
-    #: in use or being erased, and only a release clears it.
+    #: in use or being erased, and only a release clears it. It is empty if
+    #: the text was lost with a later copy of the ledger.
     retirement: str | None = None
     #: The latest that is known of an NVMe drive.
     drive: Drive | None = None
@@ -304,7 +305,8 @@ class Device(Facts):
     def why_retired(self, cause: Reason | None = None) -> Reason:
         if self.firmware_change and not _names_firmware_change(cause):
             cause = self.why_distrusted(cause)
-        return Reason.of(Code.RETIRED, text=self.retirement, cause=cause)
+        text = self.retirement or None
+        return Reason.of(Code.RETIRED, text=text, cause=cause)
 
     def retired(self, text: str) -> Self:
         """Return the record of a device that an operator keeps out of use.

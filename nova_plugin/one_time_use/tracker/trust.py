@@ -108,7 +108,11 @@ class _Review:
         revision = self._evidence.revisions.of(device)
         if revision <= device.revision:
             return device
+        is_retired = self._evidence.revisions.is_retired(device)
         device = device.having(revision=revision)
+        if is_retired and device.retirement is None:
+            # Nova's copy does not have the operator's reason.
+            device = device.having(retirement='')
         return _quarantined(
             device, Reason.of(Code.LEDGER_RESTORED), may_be_used=True
         )

@@ -56,6 +56,7 @@ class DrivesTest(otu.OtuTestCase):
         self.act('clean', SECOND, 202)
         self.eraser.before = lambda job: self.act('retire', SECOND)
         self.clean()
+        self.eraser.before = lambda job: None
         self.assertEqual(('retired', True, True), self.condition(SECOND))
 
         self.act('clean', THIRD, 202)
@@ -67,6 +68,9 @@ class DrivesTest(otu.OtuTestCase):
         self.clean()
         self.release_new()
         self.assertEqual('ledger-restored', self.show(THIRD)['reason_code'])
+        self.act('clean', THIRD, 202)
+        self.clean()
+        self.assertEqual(('retired', True, True), self.condition(THIRD))
         self.assertEqual({FIRST, SECOND, THIRD}, self.reserved())
 
     def test_drive_is_withheld_after_a_reboot_until_it_is_checked(self):

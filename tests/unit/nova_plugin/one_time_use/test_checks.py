@@ -1,11 +1,13 @@
 """A clean drive that has been written to is dirty again."""
 
+import types
 from unittest import mock
 
 from nova_plugin.one_time_use import sysfs
 from nova_plugin.one_time_use import views
 from nova_plugin.one_time_use.cleaners import base
 from nova_plugin.one_time_use.cleaners import inspection
+from nova_plugin.one_time_use.cleaners import nvme
 from nova_plugin.one_time_use.cleaners import users
 from nova_plugin.one_time_use.cleaning import privileged
 from nova_plugin.one_time_use.reasons import Code
@@ -161,6 +163,18 @@ class BaselineTest(CheckTestCase):
         self.clock += HOUR
         self.run_cleaner()
         self.assertEqual([], self.eraser.calls)
+
+    def test_marks_that_test_an_erase_are_in_it(self):
+        options = {
+            item.dest: item.default for item in nvme.NvmeCleaner.OPTIONS
+        }
+        self.start_cleaner(nvme.NvmeCleaner(types.SimpleNamespace(**options)))
+        self.erased_drive()
+        self.assertEqual(0, self.drive.dirty_bytes)
+        self.reboot()
+        self.scan()
+        self.run_cleaner()
+        self.assert_state('available', 'checked')
 
     def test_drive_without_one_is_not_withheld_and_gets_one(self):
         self.scan()
