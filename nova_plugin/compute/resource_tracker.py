@@ -314,8 +314,7 @@ class ResourceTracker(resource_tracker.ResourceTracker):
         for node in self.compute_nodes.values():
             self._update(nova_context.get_admin_context(), node)
 
-    @staticmethod
-    def _withheld(devices: reconcile.HostDevices) -> frozenset[str]:
+    def _withheld(self, devices: reconcile.HostDevices) -> frozenset[str]:
         """Return the unavailable devices that have no provider to reserve.
 
         While the ledger cannot be read, that is every one-time-use device.

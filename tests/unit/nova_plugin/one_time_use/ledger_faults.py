@@ -44,11 +44,17 @@ def locked(ledger, mode='EXCLUSIVE'):
         yield
 
 
+@contextlib.contextmanager
 def counting(owner, name):
-    """Patch a function or method with a mock that still calls it."""
-    return mock.patch.object(
-        owner, name, autospec=True, side_effect=getattr(owner, name)
-    )
+    """Yield a mock that is called whenever a function or method is."""
+    calls, function = mock.Mock(), getattr(owner, name)
+
+    def counted(*args, **kwargs):
+        calls()
+        return function(*args, **kwargs)
+
+    with mock.patch.object(owner, name, counted):
+        yield calls
 
 
 def counting_parses():
