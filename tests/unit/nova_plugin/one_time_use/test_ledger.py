@@ -56,7 +56,7 @@ class LedgerTest(LedgerTestCase):
         for event in (
             *(Event.CLAIMED, Event.VACATED, Event.CLEAN_STARTED),
             *(Event.CLEAN_ABANDONED, Event.RELEASED, Event.RETURNED),
-            Event.RETIRED,
+            *(Event.CHECK_NEEDED, Event.RETIRED),
         ):
             (device,) = self.ledger.devices() or [DEVICE]
             self.ledger.save(changed := device.after(event))
