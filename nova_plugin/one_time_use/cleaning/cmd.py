@@ -40,8 +40,8 @@ _ARGUMENTS = [
         'once',
         default=False,
         help=(
-            'Clean what is dirty now, then exit: with 1 if one of those '
-            'devices is not available yet.'
+            'Check the idle drives and clean what is dirty now, then exit: '
+            'with 1 if one of the dirty devices is not available yet.'
         ),
     ),
     cfg.BoolOpt(
@@ -126,6 +126,7 @@ def _start() -> CleaningService:
         options.cleaning_attempts,
         options.cleaning_retry_delay if is_service else 0,
         on_attempt=measured.count_clean,
+        check_interval=options.drive_check_interval if is_service else None,
     )
 
 
@@ -173,6 +174,7 @@ def _serve(service: CleaningService) -> bool:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: _exit(1 if CONF.once else 0))
     if CONF.once:
+        service.check_idle_drives()
         results = work.run_once()
         for result in results:
             print(result.device.address, result.device.state, result.message)
