@@ -41,7 +41,8 @@ _ARGUMENTS = [
         default=False,
         help=(
             'Check the idle drives and clean what is dirty now, then exit: '
-            'with 1 if one of the dirty devices is not available yet.'
+            'with 1 if one of the dirty devices is neither available nor '
+            'retired yet.'
         ),
     ),
     cfg.BoolOpt(
@@ -178,7 +179,7 @@ def _serve(service: CleaningService) -> bool:
         results = work.run_once()
         for result in results:
             print(result.device.address, result.device.state, result.message)
-        return all(result.device.is_available for result in results)
+        return all(result.is_finished for result in results)
     LOG.info('Watching the ledger in %s.', service.store.ledger.folder)
     work.run(CONF.outfitter.device_poll_interval, threading.Event())
     return True

@@ -13,6 +13,7 @@ from nova_plugin.one_time_use.cleaning import privileged
 from nova_plugin.one_time_use.cleaning.service import CleaningService
 from nova_plugin.one_time_use.store import device_store
 from nova_plugin.one_time_use.store import ledger
+from nova_plugin.one_time_use.transitions import State
 
 LOG = logging.getLogger(__name__)
 
@@ -24,6 +25,12 @@ class Report:
     device: records.Device
     #: Why the device has to wait, or else the reason in its record.
     message: str
+
+    @property
+    def is_finished(self) -> bool:
+        """Say whether the device needs nothing more from anyone."""
+        device = self.device
+        return device.is_available or device.state is State.RETIRED
 
 
 class Loop:

@@ -11,6 +11,7 @@ from nova_plugin.one_time_use.cleaning import loop
 from nova_plugin.one_time_use.cleaning import privileged
 from nova_plugin.one_time_use.cleaning import service
 from nova_plugin.one_time_use.store import ledger
+from nova_plugin.one_time_use.transitions import Event
 
 DEVICE = records.Device('0000:81:00.0', '1b36:0010', id='one')
 
@@ -52,6 +53,12 @@ class LoopTest(unittest.TestCase):
         self.service.due = due
         self.poll(3)
         self.assertEqual(3, len(ids))
+
+    def test_retired_device_is_finished_only_after_its_clean(self):
+        dirty = DEVICE.after(Event.CLAIMED).after(Event.VACATED).retired('Old')
+        cleaned = dirty.after(Event.CLEAN_STARTED).after(Event.CLEAN_SUCCEEDED)
+        self.assertFalse(loop.Report(dirty, '').is_finished)
+        self.assertTrue(loop.Report(cleaned, '').is_finished)
 
     def test_once_reports_its_cleans_while_the_message_queue_is_down(self):
         self.service.due.return_value = [DEVICE]
