@@ -1,11 +1,14 @@
 """The real cleaner, CLI and message queue. The devices are simulated."""
 
+import contextlib
+import http.client
 import json
 import os
 import pathlib
 import pwd
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -13,6 +16,8 @@ import unittest
 import uuid
 
 import openstack
+from oslo_config import cfg
+import oslo_messaging
 
 from cloud_sandbox import catalog
 from cloud_sandbox import process
@@ -28,6 +33,7 @@ import tests
 from tests import helpers
 
 HOST = catalog.PCI_HOST
+RABBITMQ = f'rabbit://openstack:{catalog.PASSWORD}@127.0.0.1/'
 CLEANER = (
     *(sys.executable, '-m', 'cloud_sandbox.hardware.pci_host'),
     'outfitter-device-cleaner',
@@ -36,6 +42,40 @@ CLEANER = (
 
 def otu(*words):
     return helpers.attempt('openstack', 'otu', 'device', *words)
+
+
+class Listener:
+    """Collects the notifications of devices from RabbitMQ."""
+
+    filter_rule = oslo_messaging.NotificationFilter(event_type='^otu_device')
+
+    def __init__(self, test):
+        self._received = []
+        transport = oslo_messaging.get_notification_transport(
+            cfg.ConfigOpts(), RABBITMQ
+        )
+        test.addCleanup(transport.cleanup)
+        listener = oslo_messaging.get_notification_listener(
+            transport,
+            [oslo_messaging.Target('nova', 'versioned_notifications')],
+            [self],
+            executor='threading',
+            pool=uuid.uuid4().hex,
+        )
+        # With one thread, it takes the messages in the order of the queue.
+        listener.start(override_pool_size=1)
+        test.addCleanup(listener.wait)
+        test.addCleanup(listener.stop)
+
+    def info(self, context, publisher_id, event_type, payload, metadata):
+        self._received.append((event_type, payload['nova_object.data']))
+
+    def payloads(self, event_type, server):
+        return [
+            data
+            for name, data in self._received
+            if (name, data['instance_id']) == (event_type, server)
+        ]
 
 
 class OperatorTest(unittest.TestCase):
@@ -78,7 +118,7 @@ class OperatorTest(unittest.TestCase):
                 [
                     sys.executable,
                     tests.ROOT / 'doc/source/samples/clean_on_delete.py',
-                    f'rabbit://openstack:{catalog.PASSWORD}@127.0.0.1/',
+                    RABBITMQ,
                     *(HOST, 'sh', '-c', f': >{pci_devices.ROOT}/$0.data'),
                 ],
                 stdout=subprocess.PIPE,
@@ -99,7 +139,10 @@ class OperatorTest(unittest.TestCase):
         self.assertEqual('', pci_devices.data(address).read_text())
 
     def test_dry_run_once_clean_and_release(self):
+        listener = Listener(self)
         address = self.use_a_device()
+        process.wait_until(lambda: self.devices('dirty'), 'it is dirty', 60)
+        (server,) = (device.instance_id for device in self.devices('dirty'))
         cleaner = (
             *(*CLEANER, '--config-file', '/etc/nova/nova.conf'),
             *('--config-file', '/etc/nova/nova-compute-pci.conf'),
@@ -110,7 +153,8 @@ class OperatorTest(unittest.TestCase):
         )
         (row,) = json.loads(otu('list', '--state=dirty', '-f', 'json').stdout)
         self.assertEqual(
-            ['Host', 'Address', 'Resource Class', 'State', 'Since'], list(row)
+            ['Host', 'Address', 'Resource Class', 'State', 'Since', 'Erased'],
+            list(row),
         )
 
         helpers.run(*cleaner, '--once')
@@ -118,9 +162,12 @@ class OperatorTest(unittest.TestCase):
         self.assertEqual([], self.devices('dirty'))
         self.assertEqual('', pci_devices.data(address).read_text())
 
-        for words in (['clean'], ['release', '--reason', 'Spare\x1b[2J']):
-            result = otu(*words, HOST, address)
-            self.assertEqual((0, ''), (result.returncode, result.stderr))
+        result = otu('clean', HOST, address)
+        self.assertEqual((0, ''), (result.returncode, result.stderr))
+        result = otu('release', HOST, address, '--reason', 'Spare\x1b[2J')
+        self.assertEqual(0, result.returncode)
+        (warning,) = result.stderr.splitlines()
+        self.assertIn(f'{address} was released, and is NOT erased', warning)
         self.assertIn(
             r'available Released: Spare\x1b[2J',
             otu('show', HOST, address).stdout,
@@ -141,6 +188,34 @@ class OperatorTest(unittest.TestCase):
         )
         refusal = otu('list', '--os-cloud', 'demo')
         self.assertIn('outfitter:otu-devices:index', refusal.stderr)
+        self.assert_notified(listener, server)
+
+    def assert_notified(self, listener, server):
+        admin = self.cloud.current_user_id
+        expected = [
+            ('in-use', False, None),
+            ('dirty', False, None),
+            ('cleaning', False, None),
+            ('returning', True, None),
+            ('available', True, None),
+            ('dirty', False, admin),
+            ('returning', False, admin),
+            ('available', False, None),
+        ]
+
+        def changes():
+            return [
+                (data['state'], data['erased'], data['user_id'])
+                for data in listener.payloads('otu_device.update', server)
+                if data['state'] != data['old_state']
+            ]
+
+        process.wait_until(
+            lambda: len(changes()) >= len(expected), 'each has arrived', 60
+        )
+        self.assertEqual(expected, changes())
+        (clean,) = listener.payloads('otu_device.clean.end', server)
+        self.assertTrue(clean['erased'])
 
     def test_drive_that_was_unplugged_is_new_until_it_is_released(self):
         address = catalog.PCI_ADDRESSES[1]
@@ -195,10 +270,13 @@ class ProcessTest(unittest.TestCase):
         )
         (self.folder / 'runs').touch()
         self.addCleanup((self.folder / 'end').touch)
+        with socket.create_server(('127.0.0.1', 0)) as unused:
+            self.metrics = unused.getsockname()
         (self.folder / 'nova.conf').write_text(
             f'[DEFAULT]\nhost = host\ntransport_url = fake://\n'
             f'[outfitter]\ndevice_ledger_path = {self.folder}\n'
             f'cleaning_profiles = all\n'
+            f'metrics_listen_port = {self.metrics[1]}\n'
             f'[outfitter_cleaning_all]\naddresses = *:*:*.*\ntimeout = 120\n'
             f'cleaners = command\ncommand = /bin/sh {self.folder}/erase\n'
         )
@@ -206,6 +284,12 @@ class ProcessTest(unittest.TestCase):
 
     def runs(self):
         return (self.folder / 'runs').read_text().split()
+
+    def scrape(self):
+        client = http.client.HTTPConnection(*self.metrics, timeout=60)
+        with contextlib.closing(client):
+            client.request('GET', '/metrics')
+            return client.getresponse().read().decode().splitlines()
 
     def test_killed_cleaner_starts_again_but_not_beside_its_orphan(self):
         service = self.enterContext(
@@ -217,8 +301,13 @@ class ProcessTest(unittest.TestCase):
             pwd.getpwnam('nobody').pw_uid,
             os.stat(f'/proc/{service.pid}').st_uid,
         )
+        self.assertIn(
+            'outfitter_otu_devices{state="cleaning"} 1.0', self.scrape()
+        )
         service.send_signal(signal.SIGKILL)
         service.wait()
+        # The orphan has not inherited the port, and --once does not need it.
+        self.enterContext(socket.create_server(self.metrics))
 
         self.assertEqual(
             1, helpers.attempt(*self.command, '--once').returncode
