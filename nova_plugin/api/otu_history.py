@@ -23,6 +23,7 @@ from nova_plugin.one_time_use.audit import entries
 from nova_plugin.one_time_use.audit import hosts
 from nova_plugin.one_time_use.audit import listing
 from nova_plugin.one_time_use.audit import recording
+from nova_plugin.one_time_use.audit import retention
 from nova_plugin.one_time_use.audit import schema
 from outfitter import errors
 from outfitter import microversion
@@ -84,7 +85,7 @@ class OtuHistoryController(wsgi.Controller):
             if days := CONF.outfitter.history_retention_days:
                 age = datetime.timedelta(days=days)
                 now = timeutils.utcnow().replace(microsecond=0)
-                recording.prune(engine, now - age)
+                retention.prune(engine, now - age)
 
 
 def _query(given: Mapping[str, str]) -> listing.Query:

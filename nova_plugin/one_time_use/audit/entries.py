@@ -68,6 +68,15 @@ class Entry:
         return self.reason.code if self.reason else None
 
     @property
+    def codes(self) -> set[str]:
+        """The code of its reason, and those of that reason's causes."""
+        codes, reason = set(), self.reason
+        while isinstance(reason, Reason):
+            codes.add(reason.code)
+            reason = reason.details.get('cause')
+        return codes
+
+    @property
     def clean(self) -> Mapping[str, Any] | None:
         """The attempt at cleaning that ended with this entry, if one did."""
         return self.record.get('clean')

@@ -61,13 +61,18 @@ class Sender:
         try:
             has_more = self._send()
         except (client.Unavailable, LedgerError) as exc:
-            return self._failed(exc)
+            fault = str(exc)
+        else:
+            return self._succeeded(has_more)
+        return self._failed(fault)
+
+    def _succeeded(self, has_more: bool) -> float:
         if self._back_off and self._ledger:
             LOG.info('The audit trail can be reached again.')
         self._back_off = 0
         return 0 if has_more else self._interval
 
-    def _failed(self, cause: Exception) -> float:
+    def _failed(self, cause: str) -> float:
         is_news = self._ledger and not self._back_off
         LOG.log(
             logging.WARNING if is_news else logging.DEBUG,

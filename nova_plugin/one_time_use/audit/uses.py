@@ -1,26 +1,24 @@
 """Deriving a drive's uses, and the outcome of each, from its history.
 
-A drive has a record in the ledger of each host that it has been in, and a new
-one after its host is reinstalled. A use begins in one record. It is followed
-through that record and any later ones, until the drive is erased or another
-server has it. Nothing that happens after that can change the use's outcome.
+A use begins in one record of the drive. It is followed through that record and
+any later ones, until the drive is erased or another server has it. Nothing
+that happens after that can change the use's outcome.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 import dataclasses
 import datetime
 import enum
-import heapq
-import operator
+import itertools
 
 from nova_plugin.one_time_use.audit import entries
+from nova_plugin.one_time_use.audit import stays
 from nova_plugin.one_time_use.audit.entries import Entry
 from nova_plugin.one_time_use.reasons import Code
 from nova_plugin.one_time_use.records import Result
 from nova_plugin.one_time_use.transitions import Event
 from nova_plugin.one_time_use.transitions import State
 
-_BY_TIME = operator.attrgetter('time')
 _UNDOING = {Event.CLAIM_FAILED, Event.CLAIM_RETRIED}
 
 
@@ -76,13 +74,12 @@ def derive(histories: Sequence[Sequence[Entry]]) -> list[Use]:
     """
     records = [_with_lost_claims(_without_undone_claims(h)) for h in histories]
     serial = entries.serial_of(entry for h in histories for entry in h)
-    stays = [_stays(record) for record in records]
+    all_stays = [stays.split(record) for record in records]
     beginnings = [
-        (record[place], _later(record, place, stay, stays))
-        for record, own_stays in zip(records, stays, strict=True)
-        for stay in own_stays
+        (stay.record[place], stays.later(stay, place, all_stays))
+        for stay in itertools.chain(*all_stays)
         for place in stay.places
-        if _may_begin_use(record, place)
+        if _may_begin_use(stay.record, place)
     ]
     if len(records) > 1:
         # A use has to be found before one that only continues it.
@@ -93,22 +90,6 @@ def derive(histories: Sequence[Sequence[Entry]]) -> list[Use]:
         if first.id not in continued:
             uses.append(_follow(Use(first, first, serial), later, continued))
     return uses
-
-
-def horizon(
-    uses: Iterable[Use], cutoff: datetime.datetime
-) -> datetime.datetime:
-    """Return the time before which entries can go, leaving no use in part.
-
-    It is no later than the cutoff, or than the start of an unfinished use.
-    """
-    earliest = cutoff
-    for use in sorted(uses, key=lambda use: use.first.time, reverse=True):
-        # Such a use ends with the first entry of the next, and can go alone.
-        limit = cutoff if use.last_time == use.reused_at else earliest
-        if not use.is_finished or use.last_time >= limit:
-            earliest = min(earliest, use.first.time)
-    return earliest
 
 
 def _without_undone_claims(history: Sequence[Entry]) -> list[Entry]:
@@ -163,77 +144,6 @@ def _may_begin_use(record: Sequence[Entry], place: int) -> bool:
     )
 
 
-@dataclasses.dataclass(frozen=True)
-class _Stay:
-    """The part of a record from one arrival of its device to the next."""
-
-    record: Sequence[Entry]
-    places: range
-    #: None if the arrival is no longer on record.
-    arrived_at: datetime.datetime | None
-    #: The last time at which the device is known to have been in the host.
-    last_seen: datetime.datetime
-
-
-def _stays(record: Sequence[Entry]) -> list[_Stay]:
-    starts = [
-        place
-        for place, entry in enumerate(record)
-        if not place or (entry.code == Code.WAS_AWAY != record[place - 1].code)
-    ]
-    stays = []
-    for start, end in zip(starts, [*starts[1:], len(record)], strict=False):
-        first = record[start]
-        seen = [e.time for e in record[start:end] if _shows_presence(e)]
-        stays.append(
-            _Stay(
-                record,
-                range(start, end),
-                first.time if _is_arrival(first) else None,
-                max([first.time, *seen]),
-            )
-        )
-    return stays
-
-
-def _is_arrival(entry: Entry) -> bool:
-    return entry.old_state is None or entry.code == Code.WAS_AWAY
-
-
-def _shows_presence(entry: Entry) -> bool:
-    """Say whether a host could only have recorded this with the device in it.
-
-    A server can be deleted, or a record released, after its device has gone.
-    """
-    return entry.state != entry.old_state and entry.state in (
-        State.IN_USE,
-        State.CLEANING,
-    )
-
-
-def _later(
-    record: Sequence[Entry],
-    place: int,
-    stay: _Stay,
-    stays: Iterable[Iterable[_Stay]],
-) -> Iterator[Entry]:
-    """Return what happened to a drive after an entry, wherever it was.
-
-    Another record counts only if the drive arrived there after it was last
-    seen here. Otherwise it is a second port, or a drive with the same serial.
-    """
-    elsewhere = [
-        map(other.record.__getitem__, other.places)
-        for of_record in stays
-        for other in of_record
-        if other.record is not record
-        and other.arrived_at
-        and other.arrived_at > stay.last_seen
-    ]
-    here = map(record.__getitem__, range(place + 1, len(record)))
-    return heapq.merge(here, *elsewhere, key=_BY_TIME)
-
-
 def _follow(use: Use, later: Iterable[Entry], continued: set[str]) -> Use:
     """Follow a use to its outcome.
 
@@ -244,7 +154,7 @@ def _follow(use: Use, later: Iterable[Entry], continued: set[str]) -> Use:
     for entry in later:
         if entry.state != State.IN_USE:
             if not use.ended_at and (
-                entry.device_id == holder or _is_arrival(entry)
+                entry.device_id == holder or stays.is_arrival(entry)
             ):
                 _end(use, entry)
             if use.ended_at:
@@ -334,6 +244,9 @@ def _outcome_of_clean(entry: Entry) -> Outcome | None:
     result = entry.clean['result']
     if result == Result.INTERRUPTED:
         return Outcome.FAILED if entry.state == State.QUARANTINED else None
+    # Firmware that a server chose can report an erase that it has not done.
+    if entry.state == State.DIRTY or Code.FIRMWARE_CHANGED in entry.codes:
+        return Outcome.FAILED
     # A drive can be erased, and then quarantined because it is worn.
     if entry.record.get('erased'):
         return Outcome.ERASED

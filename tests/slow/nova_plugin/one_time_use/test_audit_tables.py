@@ -11,7 +11,7 @@ from oslo_db.sqlalchemy import engines
 
 from cloud_sandbox import mariadb
 from nova_plugin.one_time_use.audit import hosts
-from nova_plugin.one_time_use.audit import recording
+from nova_plugin.one_time_use.audit import retention
 from tests import helpers
 from tests.unit.nova_plugin.one_time_use.audit import histories
 from tests.unit.nova_plugin.one_time_use.audit import test_tables
@@ -51,7 +51,7 @@ class MariaDbTest(test_tables.TablesTest):
             host, events = batches[number]
             self.api.report(events, host=host)
             hosts.note_report(self.db, f'host{number // 2}', True, 1)
-            recording.prune(self.db, histories.START)
+            retention.prune(self.db, histories.START)
 
         with futures.ThreadPoolExecutor(8) as pool:
             list(pool.map(work, range(len(batches))))

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from nova_plugin.one_time_use.audit import entries
 from nova_plugin.one_time_use.audit import hosts
 from nova_plugin.one_time_use.audit import listing
-from nova_plugin.one_time_use.audit import recording
+from nova_plugin.one_time_use.audit import retention
 from nova_plugin.one_time_use.audit import rows
 from nova_plugin.one_time_use.audit import schema
 from nova_plugin.one_time_use.audit import tables
@@ -221,7 +221,7 @@ class TablesTest(unittest.TestCase):
 
     def prune(self, cutoff):
         timeutils.set_time_override(timeutils.utcnow() + 2 * DAY)
-        recording.prune(self.db, cutoff)
+        retention.prune(self.db, cutoff)
 
     def test_pruning_drops_only_whole_uses_that_are_finished_and_old(self):
         old = live(Record(), self.chance, 40)

@@ -144,6 +144,19 @@ class OneRecordTest(unittest.TestCase):
             self.assertEqual('worn-out', shown(*derive(record))['reason_code'])
         self.assert_outcomes([('a', 'released')], record.release())
 
+    def test_erase_by_firmware_that_the_server_changed_has_failed(self):
+        for record in (Record().claim('a'), Record().claim('a').retire()):
+            record.vacate().clean(
+                *(Event.CLEAN_ABANDONED, 'quarantined', Code.FIRMWARE_CHANGED),
+                erased=True,
+            )
+            self.assertEqual([('a', 'failed')], outcomes(record))
+
+    def test_clean_that_will_be_tried_again_has_erased_nothing_yet(self):
+        record = Record().use('a')
+        record.clean(Event.CLEAN_FAILED, 'failed', Code.OS_ERROR, erased=True)
+        self.assertEqual([('a', 'failed')], outcomes(record))
+
     def test_what_follows_an_erase_does_not_undo_it(self):
         record = Record().use('a').erase()
         record.after(Event.MAY_BE_USED).fail().release()
@@ -236,6 +249,14 @@ class SeveralRecordsTest(unittest.TestCase):
         old.wait(days=1).after(Event.DOUBTED, Code.WAS_AWAY)
         self.assertEqual(
             [('a', 'reused'), ('b', 'erased')], outcomes(old.erase(), new)
+        )
+
+    def test_drive_that_was_borrowed_while_its_host_was_off(self):
+        home = Record().use('a').release()
+        away = moved(home).use('b')
+        home.wait(days=1).after(Event.FOUND_WRITTEN, Code.WRITTEN).erase()
+        self.assertEqual(
+            [('a', 'released'), ('b', 'erased')], outcomes(home, away)
         )
 
     def test_old_host_may_hear_of_the_end_later(self):
