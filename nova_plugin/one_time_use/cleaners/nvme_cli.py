@@ -1,14 +1,19 @@
 """An NVMe controller, through nvme-cli.
 
-The commands and options are those that every version from 2.3 to 3 has. Pages
-are read in binary, because the JSON differs from one version to the next.
+Every command is sent with ``nvme admin-passthru``, which is the same from
+version 2.3 to 3. The commands that have names of their own are not:
+
+* ``sanitize-log`` has other JSON in 2.8, and text after its binary in 2.3.
+* ``list-ctrl`` prints nothing in binary in 2.16, and ``list-ns`` never does.
+* ``format`` ignores ``--timeout`` in 2.16, so the kernel resets a slow drive.
+* Version 3 renames most of them, and can be built without the old names.
 """
 
 import dataclasses
 import enum
-import json
 import re
 import shutil
+import tempfile
 
 from nova_plugin.one_time_use.cleaners import base
 from nova_plugin.one_time_use.cleaners import nvme_pages
@@ -21,8 +26,32 @@ ALL_NAMESPACES = 0xFFFFFFFF
 #: A list of namespaces that has this many may be incomplete.
 LIST_LENGTH = 1024
 
-_FORMAT_OPCODE = 0x80
-_STATUS = re.compile(r'\((0x[0-9a-f]+)\)$')
+_STATUS = re.compile(r'NVMe status: .*\((0x[0-9a-f]+)\)')
+
+
+class _Command(enum.Enum):
+    """An admin command: its opcode and its dword 10."""
+
+    IDENTIFY_NAMESPACE = 0x06, 0x00
+    IDENTIFY_CONTROLLER = 0x06, 0x01
+    LIST_ATTACHED_NAMESPACES = 0x06, 0x02
+    LIST_ALLOCATED_NAMESPACES = 0x06, 0x10
+    IDENTIFY_ALLOCATED_NAMESPACE = 0x06, 0x11
+    LIST_CONTROLLERS_OF_NAMESPACE = 0x06, 0x12
+    LIST_CONTROLLERS = 0x06, 0x13
+    LIST_GRANULARITIES = 0x06, 0x16
+    GET_HEALTH_LOG = 0x02, 0x02
+    GET_FIRMWARE_LOG = 0x02, 0x03
+    GET_SANITIZE_LOG = 0x02, 0x81
+    CREATE_NAMESPACE = 0x0D, 0
+    DELETE_NAMESPACE = 0x0D, 1
+    ATTACH_NAMESPACE = 0x15, 0
+    DETACH_NAMESPACE = 0x15, 1
+    FORMAT = 0x80, 0
+    SANITIZE = 0x84, 0
+
+    def __str__(self) -> str:
+        return f'{PROGRAM} ({self.name.lower().replace("_", " ")})'
 
 
 class Status(enum.IntEnum):
@@ -56,33 +85,31 @@ class Controller:
     name: str
 
     def identify(self) -> nvme_pages.Identity:
-        return nvme_pages.Identity.parse(self._identify('id-ctrl'))
+        page = self._identify(_Command.IDENTIFY_CONTROLLER)
+        return nvme_pages.Identity.parse(page)
 
     def health(self) -> nvme_pages.Health:
-        return nvme_pages.Health.parse(self._log('smart-log'))
+        return nvme_pages.Health.parse(self._log(_Command.GET_HEALTH_LOG))
 
     def firmware(self) -> nvme_pages.Firmware:
-        return nvme_pages.Firmware.parse(self._log('fw-log'))
+        return nvme_pages.Firmware.parse(self._log(_Command.GET_FIRMWARE_LOG))
 
-    def controllers(self, nsid: int | None = None) -> set[int]:
+    def controllers(self, nsid: int = 0) -> set[int]:
         """Return the drive's controllers, or those that have a namespace."""
-        options = [f'--namespace-id={nsid}'] if nsid else []
-        return nvme_pages.controller_ids(self._identify('list-ctrl', *options))
+        command = (
+            _Command.LIST_CONTROLLERS_OF_NAMESPACE
+            if nsid
+            else _Command.LIST_CONTROLLERS
+        )
+        return nvme_pages.controller_ids(self._identify(command, nsid))
 
     def namespace_ids(self, detached_too: bool = False) -> set[int]:
-        # This command alone has no binary output.
-        options = ['--all'] if detached_too else []
-        output = self._run('list-ns', *options, '--output-format=json')
-        try:
-            found = {item['nsid'] for item in json.loads(output)['nsid_list']}
-        except (KeyError, TypeError, ValueError):
-            raise base.Failed(
-                Reason.of(
-                    Code.NOT_JSON,
-                    program=f'{PROGRAM} list-ns',
-                    output=repr(output[:80].decode(errors='replace')),
-                )
-            ) from None
+        command = (
+            _Command.LIST_ALLOCATED_NAMESPACES
+            if detached_too
+            else _Command.LIST_ATTACHED_NAMESPACES
+        )
+        found = nvme_pages.namespace_ids(self._identify(command))
         if len(found) >= LIST_LENGTH:
             raise base.Unfit(
                 Reason.of(Code.TOO_MANY_NAMESPACES, count=LIST_LENGTH)
@@ -90,71 +117,57 @@ class Controller:
         return found
 
     def namespace(self, nsid: int, attached: bool) -> nvme_pages.Namespace:
-        options = [] if attached else ['--force']
-        return nvme_pages.Namespace.parse(
-            self._identify('id-ns', f'--namespace-id={nsid}', *options)
+        command = (
+            _Command.IDENTIFY_NAMESPACE
+            if attached
+            else _Command.IDENTIFY_ALLOCATED_NAMESPACE
         )
+        return nvme_pages.Namespace.parse(self._identify(command, nsid))
 
     def plain_format(self) -> nvme_pages.Format:
-        return nvme_pages.plain_format(
-            self._identify('id-ns', f'--namespace-id={ALL_NAMESPACES}')
-        )
+        page = self._identify(_Command.IDENTIFY_NAMESPACE, ALL_NAMESPACES)
+        return nvme_pages.plain_format(page)
 
     def granularity(self, lba_format: nvme_pages.Format) -> int:
-        page = self._identify('id-ns-granularity')
+        page = self._identify(_Command.LIST_GRANULARITIES)
         return nvme_pages.granularity(page, lba_format)
 
     def create(self, namespace: nvme_pages.Namespace) -> None:
-        self._run(
-            'create-ns',
-            f'--nsze={namespace.blocks}',
-            f'--ncap={namespace.capacity}',
-            f'--flbas={namespace.format.flbas}',
-            f'--dps={namespace.format.dps}',
-            f'--nmic={namespace.shared:d}',
-            self._timeout(),
+        self._write(
+            _Command.CREATE_NAMESPACE, 0, namespace.page(), self._timeout()
         )
 
     def delete(self, nsid: int) -> None:
-        self._run('delete-ns', f'--namespace-id={nsid}', self._timeout())
+        self._send(_Command.DELETE_NAMESPACE, nsid, self._timeout())
 
     def attach(self, nsid: int, controller_id: int) -> None:
-        self._run(
-            'attach-ns',
-            *(f'--namespace-id={nsid}', f'--controllers={controller_id}'),
-        )
+        page = nvme_pages.controller_list(controller_id)
+        self._write(_Command.ATTACH_NAMESPACE, nsid, page)
 
     def detach(self, nsid: int, controller_id: int) -> None:
-        self._run(
-            'detach-ns',
-            *(f'--namespace-id={nsid}', f'--controllers={controller_id}'),
-        )
+        page = nvme_pages.controller_list(controller_id)
+        self._write(_Command.DETACH_NAMESPACE, nsid, page)
 
     def rescan(self) -> None:
-        self._run('ns-rescan')
+        self.job.run(
+            PROGRAM, 'ns-rescan', self._device, name=f'{PROGRAM} ns-rescan'
+        )
 
     def format(
         self, nsid: int, lba_format: nvme_pages.Format, crypto: bool
     ) -> None:
-        # "nvme format" ignores --timeout in version 2.16, and the kernel would
-        # then reset a drive that takes more than ten minutes.
-        self._run(
-            'admin-passthru',
-            f'--opcode={_FORMAT_OPCODE}',
-            f'--namespace-id={nsid}',
-            f'--cdw10={lba_format.command_dword(crypto)}',
-            self._timeout(),
-            name='format',
-        )
+        bits = lba_format.command_dword(crypto)
+        self._send(_Command.FORMAT, nsid, self._timeout(), bits=bits)
 
     def start_sanitize(self, action: int) -> None:
-        self._run('sanitize', f'--sanact={action}')
+        self._send(_Command.SANITIZE, 0, bits=action)
 
     def await_sanitize(self) -> nvme_pages.Sanitize:
         """Return the status of the latest sanitize, once that has ended."""
 
         def ended() -> nvme_pages.Sanitize | None:
-            log = nvme_pages.Sanitize.parse(self._log('sanitize-log'))
+            page = self._log(_Command.GET_SANITIZE_LOG)
+            log = nvme_pages.Sanitize.parse(page)
             running = log.state == nvme_pages.SanitizeState.RUNNING
             return None if running else log
 
@@ -162,35 +175,63 @@ class Controller:
         assert log, 'only the time limit ends the wait, and that raises'
         return log
 
+    @property
+    def _device(self) -> str:
+        return str(users.DEV / self.name)
+
     def _timeout(self) -> str:
+        """Return the option without which the kernel allows only a minute."""
         # It is in milliseconds, and has to fit in 31 bits.
         limit = min(int(self.job.remaining() * 1000) + 1, 2**31 - 1)
         return f'--timeout={limit}'
 
-    def _identify(self, command: str, *options: str) -> bytes:
-        return self._page(nvme_pages.IDENTIFY_SIZE, command, *options)
+    def _identify(self, command: _Command, nsid: int = 0) -> bytes:
+        return self._read(command, nsid, nvme_pages.PAGE_SIZE)
 
-    def _log(self, command: str) -> bytes:
-        return self._page(nvme_pages.LOG_SIZE, command)
+    def _log(self, command: _Command) -> bytes:
+        last_dword = nvme_pages.LOG_SIZE // 4 - 1
+        return self._read(
+            command, ALL_NAMESPACES, nvme_pages.LOG_SIZE, bits=last_dword << 16
+        )
 
-    def _page(self, size: int, command: str, *options: str) -> bytes:
-        page = self._run(command, *options, '--output-format=binary')
+    def _read(
+        self, command: _Command, nsid: int, size: int, bits: int = 0
+    ) -> bytes:
+        options = ('--read', f'--data-len={size}', '--raw-binary')
+        page = self._send(command, nsid, *options, bits=bits)
         if len(page) != size:
             raise base.Failed(
                 Reason.of(
                     Code.WRONG_PAGE_SIZE,
-                    program=f'{PROGRAM} {command}',
+                    program=str(command),
                     size=len(page),
                     expected=size,
                 )
             )
         return page
 
-    def _run(self, command: str, *options: str, name: str = '') -> bytes:
+    def _write(
+        self, command: _Command, nsid: int, page: bytes, *options: str
+    ) -> None:
+        with tempfile.NamedTemporaryFile() as file:
+            file.write(page)
+            file.flush()
+            self._send(
+                *(command, nsid, '--write', f'--data-len={len(page)}'),
+                *(f'--input-file={file.name}', *options),
+            )
+
+    def _send(
+        self, command: _Command, nsid: int, *options: str, bits: int = 0
+    ) -> bytes:
+        """:param bits: What to add to the command's dword 10."""
+        opcode, dword = command.value
         try:
             return self.job.run_binary(
-                *(PROGRAM, command, str(users.DEV / self.name), *options),
-                name=f'{PROGRAM} {name or command}',
+                *(PROGRAM, 'admin-passthru', self._device),
+                *(f'--opcode={opcode}', f'--namespace-id={nsid}'),
+                *(f'--cdw10={dword | bits}', *options),
+                name=str(command),
             )
         except base.Failed as exc:
             output = exc.reason.details.get('output', '')

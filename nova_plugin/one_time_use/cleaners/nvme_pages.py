@@ -1,15 +1,15 @@
-"""The pages of data that an NVMe drive returns.
+"""The pages of data that an NVMe drive returns and takes.
 
-Offsets and bits are those of the NVMe base specification. Unlike nvme-cli's
-JSON, they are the same in every version.
+Offsets and bits are those of the NVMe base specification.
 """
 
 import dataclasses
 import enum
 import math
+import struct
 from typing import Self
 
-IDENTIFY_SIZE = 4096
+PAGE_SIZE = 4096
 LOG_SIZE = 512
 
 # What each bit of the critical warning is about, from bit 0.
@@ -169,6 +169,15 @@ class Namespace:
     def size(self) -> int:
         return self.blocks * self.format.block_size
 
+    def page(self) -> bytes:
+        """Return the data of the command that creates this namespace."""
+        fields = struct.pack(
+            '<QQ10xB2xBB',
+            *(self.blocks, self.capacity),
+            *(self.format.flbas, self.format.dps, self.shared),
+        )
+        return fields.ljust(PAGE_SIZE, b'\0')
+
     def resized(self, size: int) -> Self:
         blocks = size // self.format.block_size
         capacity = min(self.capacity, blocks)
@@ -187,6 +196,14 @@ def granularity(page: bytes, lba_format: Format) -> int:
     index = lba_format.index if by_format else 0
     size, capacity = (_number(page, at + 16 * index, 8) for at in (32, 40))
     return math.lcm(size or 1, capacity or 1)
+
+
+def namespace_ids(page: bytes) -> set[int]:
+    return {nsid for (nsid,) in struct.iter_unpack('<I', page) if nsid}
+
+
+def controller_list(controller_id: int) -> bytes:
+    return struct.pack('<HH', 1, controller_id).ljust(PAGE_SIZE, b'\0')
 
 
 def controller_ids(page: bytes) -> set[int]:

@@ -193,7 +193,8 @@ class Controller:
         if command == 'identify':
             return self._identify(cdw10 & 0xFF, nsid), 0
         if command == 'log':
-            return self._log(cdw10 & 0xFF), 0
+            length = 4 * ((cdw10 >> 16) + 1)
+            return self._log(cdw10 & 0xFF)[:length], 0
         if command == 'format':
             self.format_timeout = timeout
         result = getattr(self, f'_{command}')(nsid, cdw10, data)

@@ -6,6 +6,7 @@ The slow tier runs these tests again with real builds of nvme-cli.
 import time
 import types
 import unittest
+from unittest import mock
 
 from nova_plugin.one_time_use import records
 from nova_plugin.one_time_use.cleaners import base
@@ -134,7 +135,7 @@ class MethodTest(DriveTestCase):
                 self.assertIn(command, self.controller.done)
 
     def test_drive_with_one_namespace_and_sanitize_is_erased(self):
-        # This is where the JSON of nvme-cli 2.8 is unlike that of others.
+        # The JSON of its sanitize log is different in nvme-cli 2.8.
         self.plug(cntlid=0, oacs=14, oncs=6, sanicap=3, nn=1)
         self.assert_cleans()
 
@@ -293,7 +294,9 @@ class CoverageTest(DriveTestCase):
 
     def test_fault_of_the_drive_is_not_taken_for_a_refused_size(self):
         self.plug(SCATTERED, refuses={'manage': 'Internal Error'}, **FORMAT)
-        with self.assertRaisesRegex(base.Failed, 'create-ns.*Internal Error'):
+        with self.assertRaisesRegex(
+            base.Failed, 'create namespace.*Internal Error'
+        ):
             self.clean()
         self.assertFalse(self.job.erased)
 
@@ -315,7 +318,7 @@ class TidyingTest(DriveTestCase):
                 namespaces, refuses={'format': 'Internal Error'}, **FORMAT
             )
             before = self.layout()
-            with self.assertRaisesRegex(base.Failed, 'nvme format.*Internal'):
+            with self.assertRaisesRegex(base.Failed, 'format.*Internal'):
                 self.clean()
             self.assertIn('create', self.controller.done)
             self.assertEqual(before, self.layout())
@@ -407,7 +410,7 @@ class HealthTest(DriveTestCase):
 
     def test_drive_counts_as_erased_though_its_health_is_unreadable(self):
         self.plug(refuses={'log': 'Internal Error'}, **FORMAT)
-        with self.assertRaisesRegex(base.Failed, 'smart-log'):
+        with self.assertRaisesRegex(base.Failed, 'get health log'):
             self.clean()
         self.assert_erased()
 
@@ -459,17 +462,8 @@ class SecondPortTest(DriveTestCase):
 
 
 class OutputTest(DriveTestCase):
-    def answer(self, command, output):
-        run = self.drive.run
-        self.drive.run = lambda name, *words: (
-            (0, output, b'') if name == command else run(name, *words)
-        )
-
-    def test_output_of_another_shape_is_never_taken_for_an_empty_one(self):
-        for command, output, cause in (
-            ('list-ns', b'{"namespaces": []}', 'wrote no JSON'),
-            ('id-ctrl', b'NVME Identify Controller:', 'wrote 25 bytes'),
-        ):
-            self.plug()
-            self.answer(command, output)
-            self.assert_fails(cause)
+    def test_output_that_is_not_a_page_is_never_taken_for_one(self):
+        self.plug()
+        for output in (b'', bytes(4096) + b'Success'):
+            self.drive.run = mock.Mock(return_value=(0, output, b''))
+            self.assert_fails(f'wrote {len(output)} bytes')
