@@ -23,7 +23,8 @@ OUTSIDE = ('cloud_sandbox', 'project')
 INSIDE = ('outfitter-sandbox', 'run', '--')
 # Apart from the default folder, so that a sandbox in use is left alone.
 STATE_DIR = '/var/lib/outfitter-sandbox-tests'
-DEBIAN = 'cloud_sandbox.lab.debian'
+# These download for the slow tier, whose sandbox has no way out.
+DOWNLOADS = ('cloud_sandbox.lab.debian', 'cloud_sandbox.lab.nvme_builds')
 # tools/setup makes this environment, with the oldest Python of a guest.
 GUEST_ENVIRONMENT = pathlib.Path('.venv/guest')
 SPHINX = ('sphinx-build', '-q', '-W', '--keep-going', '-b', 'html')
@@ -66,7 +67,7 @@ class Checks:
         self._with_sandbox('system')
 
     def slow(self) -> None:
-        self._with_sandbox('slow', [sys.executable, '-m', DEBIAN, STATE_DIR])
+        self._with_sandbox('slow', DOWNLOADS)
 
     def tempest(self) -> None:
         """Run the tempest folders of the last two tiers, and nothing else."""
@@ -104,8 +105,11 @@ class Checks:
 
     def _with_sandbox(self, tier: str, prepare: Sequence[str] = ()) -> None:
         with self._sandbox(tier) as started:
-            if started and prepare:
-                self._command(f'preparing the {tier} tier', prepare)
+            for module in prepare if started else ():
+                self._command(
+                    f'preparing the {tier} tier',
+                    [sys.executable, '-m', module, STATE_DIR],
+                )
             for folder in _folders(tier) if started else ():
                 if folder.name in OUTSIDE:
                     self._stestr(folder, options=['--serial'])
