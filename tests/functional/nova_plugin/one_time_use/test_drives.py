@@ -77,6 +77,8 @@ class DrivesTest(otu.OtuTestCase):
         self.start(serials=True)
         borrowed = drives.Drive(self, self.machine, FIRST)
         tampered = drives.Drive(self, self.machine, SECOND)
+        # The simulated erase would leave a mark on these drives' disks.
+        self.eraser.VERIFIES = True
         self.cleaner().check_idle_drives()
 
         borrowed.write()
