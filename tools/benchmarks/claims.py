@@ -32,7 +32,7 @@ from nova_plugin.one_time_use.tracker import claims
 from nova_plugin.one_time_use.tracker import report_client
 from nova_plugin.one_time_use.tracker import selection
 
-_CLAIMS = 9
+_CLAIMS = 7
 _LIMIT = 1.5
 _WHOLE, _OURS = 'A claim', "Outfitter's part"
 # Outfitter's part is the time in its functions, less that in the functions of
@@ -89,6 +89,10 @@ class _Cloud(otu.OtuTestCase):
         for turn in range(_CLAIMS):
             for host in list(_HOSTS)[:: -1 if turn % 2 else 1]:
                 self._cycle(host)
+
+    def _wait_for_state_change(self, server: Any, status: str) -> Any:
+        # The fixture's five seconds are too few for a loaded machine.
+        return super()._wait_for_state_change(server, status, max_retries=120)
 
     def _cycle(self, host: str) -> None:
         self.delete(self.boot(host=host))

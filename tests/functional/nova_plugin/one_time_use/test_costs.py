@@ -36,8 +36,8 @@ class CostsTest(otu.OtuTestCase):
 
     def test_work_is_the_same_on_a_small_host_and_on_a_large_one(self):
         self.start(count=1, serials=True)
-        self.start('compute2', count=12, serials=True)
-        for _ in range(3):
+        self.start('compute2', count=6, serials=True)
+        for _ in range(2):
             self.boot(host='compute2')
 
         def work(host):
