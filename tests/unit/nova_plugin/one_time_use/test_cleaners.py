@@ -15,15 +15,16 @@ from cloud_sandbox import process
 from nova_plugin.one_time_use import records
 from nova_plugin.one_time_use.cleaners import base
 from nova_plugin.one_time_use.cleaners import command
+from nova_plugin.one_time_use.cleaners import nvme
 from nova_plugin.one_time_use.cleaners import pci_reset
 from nova_plugin.one_time_use.cleaners import users
 from nova_plugin.one_time_use.cleaning import privileged
 from nova_plugin.one_time_use.cleaning import profiles
 from nova_plugin.one_time_use.store import ledger
 from tests import machines
+from tests.unit.nova_plugin.one_time_use import drives
 
 ADDRESS = '0000:81:00.0'
-SECRET = b'a secret'
 
 
 class CleanerTestCase(unittest.TestCase):
@@ -161,36 +162,69 @@ class CommandTest(CleanerTestCase):
 class ErasureTest(CleanerTestCase):
     """A drive whose profile has the operator's own program."""
 
-    def clean_with(self, program):
-        disk = self.machine.dev / 'nvme7n1'
-        disk.write_bytes(SECRET * (1 << 15))
-        namespace = self.folder / 'nvme/nvme7/nvme7n1'
-        namespace.mkdir()
-        (self.machine.sys / 'block/nvme7n1').symlink_to(namespace)
-        options = types.SimpleNamespace(command=[program.format(disk)])
+    ERASE = '/usr/bin/shred --iterations=1 {}'
+
+    def setUp(self):
+        super().setUp()
+        self.drive = drives.Drive(self, self.machine, ADDRESS)
+        self.store = ledger.Ledger(self.machine.root, 'host')
+        self.store.create()
+
+    def clean_with(self, *programs, first=None):
+        lines = [program.format(self.drive.disk()) for program in programs]
         chain = {
-            'command': command.CommandCleaner(options),
+            **(first or {}),
+            'command': command.CommandCleaner(
+                types.SimpleNamespace(command=lines)
+            ),
             'pci-reset': pci_reset.ResetCleaner(None),
         }
         profile = profiles.Profile('gpus', [], ['0000:8*:00.0'], chain, 600)
-        store = ledger.Ledger(self.machine.root, 'host')
-        store.create()
-        privileged.configure(privileged.Setup('host', store, [profile]))
+        privileged.configure(privileged.Setup('host', self.store, [profile]))
         privileged.CONTEXT.set_client_mode(False)
         self.addCleanup(privileged.CONTEXT.set_client_mode, True)
-        return privileged.clean(self.job().device)
+        return privileged.clean(self.job(is_nvme=True).device)
+
+    def assert_outcome(self, outcome, result, code, erased, verified):
+        self.assertEqual(
+            (result, code, erased, verified),
+            (
+                *(outcome.result, outcome.reason and outcome.reason.code),
+                *(outcome.erased, outcome.verified),
+            ),
+        )
 
     def test_program_that_succeeds_and_erases_nothing_is_caught(self):
         outcome = self.clean_with('/bin/true')
-        self.assertEqual('quarantined', outcome.result)
-        self.assertIn(
-            'profile gpus did not erase nvme7n1', str(outcome.reason)
-        )
-        self.assertEqual('not-erased', outcome.reason.code)
+        self.assert_outcome(outcome, 'quarantined', 'not-erased', False, False)
+        self.assertIn('gpus did not erase nvme3n11', str(outcome.reason))
 
     def test_program_that_erases_it_returns_it(self):
-        outcome = self.clean_with('/usr/bin/shred --iterations=1 {}')
-        self.assertEqual(('succeeded', None), (outcome.result, outcome.reason))
+        outcome = self.clean_with(self.ERASE)
+        self.assert_outcome(outcome, 'succeeded', None, True, True)
+
+    def test_erase_is_tested_and_recorded_though_a_later_step_fails(self):
+        (self.folder / 'reset').unlink()
+        outcome = self.clean_with('/bin/true')
+        self.assert_outcome(outcome, 'quarantined', 'not-erased', False, False)
+        outcome = self.clean_with(self.ERASE)
+        self.assert_outcome(outcome, 'quarantined', 'no-reset', True, True)
+
+    def test_program_that_fails_has_not_erased_though_the_mark_is_gone(self):
+        outcome = self.clean_with(self.ERASE, '/bin/false')
+        self.assert_outcome(outcome, 'failed', 'program-failed', False, False)
+
+    def test_erase_of_a_disk_that_can_no_longer_be_read_is_not_verified(self):
+        outcome = self.clean_with('/usr/bin/truncate --size=0 {}')
+        self.assert_outcome(outcome, 'succeeded', None, True, False)
+
+    def test_erase_by_the_nvme_cleaner_outlasts_a_program_that_fails(self):
+        defaults = {
+            option.dest: option.default for option in nvme.NvmeCleaner.OPTIONS
+        }
+        cleaner = nvme.NvmeCleaner(types.SimpleNamespace(**defaults))
+        outcome = self.clean_with('/bin/false', first={'nvme': cleaner})
+        self.assert_outcome(outcome, 'failed', 'program-failed', True, True)
 
 
 class JobTest(CleanerTestCase):
