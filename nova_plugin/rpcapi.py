@@ -4,13 +4,18 @@ The interface has a namespace of its own on Nova's compute topic. Its versions:
 
 * 1.1, in the first release: ``set_device_tag``, ``list_otu_devices``,
   ``show_otu_device``, ``clean_otu_device`` and ``release_otu_device``.
-* 1.2: ``clean_new_otu_devices``, ``release_new_otu_devices`` and
-  ``retire_otu_device``.
+* 1.2: ``read_clock``, ``clean_new_otu_devices``, ``release_new_otu_devices``
+  and ``retire_otu_device``. Each method that changes something takes a
+  ``deadline``.
+
+A call can block for as long as the message queue is unreachable, whatever its
+timeout. The API makes them all through ``nova_plugin.api.hosts``.
 """
 
 import time
 from typing import Any
 
+import kombu.exceptions
 from nova import exception
 from nova import rpc
 from nova.compute import rpcapi
@@ -22,12 +27,26 @@ NAMESPACE = 'outfitter'
 VERSION = '1.2'
 # The version of the last release, which a call asks for unless it needs more.
 _BASE_VERSION = '1.1'
+# No service listens on this topic.
+_CHECK_TOPIC = 'outfitter-queue-check'
+# Enough to replace a stale connection, or to find a live node of a cluster.
+_SEND_RETRIES = 4
+
+_TOO_OLD = (
+    'This needs a version of outfitter-nova-compute that the host does not '
+    'run.'
+)
+_NAME_EACH = f'{_TOO_OLD} If it runs an earlier one, name each device.'
 
 
 class HostUnsupported(exception.Invalid):
     """The host's compute service does not have the method that was called."""
 
     msg_fmt = 'This needs outfitter-nova-compute, which the host does not run.'
+
+
+class QueueUnreachable(Exception):
+    """The message queue did not confirm a message. It may still have it."""
 
 
 def check_deadline(deadline: float | None) -> None:
@@ -47,90 +66,140 @@ class Client:
         )
         self._router = rpc.ClientRouter(rpc.get_client(target))
 
+    def check_queue(self, context: Any) -> None:
+        """Return once the message queue has confirmed a message for nobody."""
+        client = self._router.client(context).prepare(
+            topic=_CHECK_TOPIC, retry=_SEND_RETRIES
+        )
+        client.cast(context, 'check_queue')
+
+    def read_clock(self, context: Any, host: str, timeout: float) -> Any:
+        """Return the host's time, or None if it does not take deadlines."""
+        target = {'server': host, 'timeout': timeout, 'version': '1.2'}
+        try:
+            return self._call(context, target, 'read_clock')
+        except HostUnsupported:
+            return None
+
     def set_device_tag(
-        self, context: Any, instance: Any, device_id: str, tag: str | None
+        self,
+        context: Any,
+        host: str,
+        deadline: float | None,
+        instance_id: str,
+        device_id: str,
+        tag: str | None,
     ) -> None:
-        self._call(
+        self._change(
             context,
-            {'server': instance.host},
+            host,
+            deadline,
             'set_device_tag',
-            instance_id=instance.uuid,
+            instance_id=instance_id,
             device_id=device_id,
             tag=tag,
         )
 
     def list_otu_devices(self, context: Any, host: str, timeout: float) -> Any:
-        target = {'server': host, 'timeout': timeout, 'retry': 0}
+        target = {'server': host, 'timeout': timeout}
         return self._call(context, target, 'list_otu_devices')
 
     def show_otu_device(
-        self, context: Any, host: str, device: str, timeout: float
+        self, context: Any, host: str, timeout: float, device: str
     ) -> Any:
         target = {'server': host, 'timeout': timeout}
         return self._call(context, target, 'show_otu_device', device=device)
 
-    def clean_otu_device(self, context: Any, host: str, device: str) -> Any:
-        return self._call(
-            context, {'server': host}, 'clean_otu_device', device=device
+    def clean_otu_device(
+        self, context: Any, host: str, deadline: float | None, device: str
+    ) -> Any:
+        return self._change(
+            context, host, deadline, 'clean_otu_device', device=device
         )
 
     def release_otu_device(
-        self, context: Any, host: str, device: str, reason: str
+        self,
+        context: Any,
+        host: str,
+        deadline: float | None,
+        device: str,
+        reason: str,
     ) -> Any:
-        return self._call(
+        return self._change(
             context,
-            {'server': host},
+            host,
+            deadline,
             'release_otu_device',
             device=device,
             reason=reason,
         )
 
     def retire_otu_device(
-        self, context: Any, host: str, device: str, reason: str
+        self,
+        context: Any,
+        host: str,
+        deadline: float | None,
+        device: str,
+        reason: str,
     ) -> Any:
-        target = {'server': host, 'version': '1.2'}
-        try:
-            return self._call(
-                context,
-                target,
-                'retire_otu_device',
-                device=device,
-                reason=reason,
-            )
-        except HostUnsupported as exc:
-            raise HostUnsupported(
-                'This needs a version of outfitter-nova-compute that the host '
-                'does not run.'
-            ) from exc
-
-    def clean_new_otu_devices(self, context: Any, host: str) -> Any:
-        return self._call_for_new(context, host, 'clean_new_otu_devices')
-
-    def release_new_otu_devices(
-        self, context: Any, host: str, reason: str
-    ) -> Any:
-        return self._call_for_new(
-            context, host, 'release_new_otu_devices', reason=reason
+        if deadline is None:
+            raise HostUnsupported(_TOO_OLD)
+        return self._change(
+            context,
+            host,
+            deadline,
+            'retire_otu_device',
+            device=device,
+            reason=reason,
         )
 
-    def _call_for_new(
-        self, context: Any, host: str, method: str, **args: Any
+    def clean_new_otu_devices(
+        self, context: Any, host: str, deadline: float | None
     ) -> Any:
-        target = {'server': host, 'version': '1.2'}
-        try:
+        if deadline is None:
+            raise HostUnsupported(_NAME_EACH)
+        return self._change(context, host, deadline, 'clean_new_otu_devices')
+
+    def release_new_otu_devices(
+        self, context: Any, host: str, deadline: float | None, reason: str
+    ) -> Any:
+        if deadline is None:
+            raise HostUnsupported(_NAME_EACH)
+        return self._change(
+            context, host, deadline, 'release_new_otu_devices', reason=reason
+        )
+
+    def _change(
+        self,
+        context: Any,
+        host: str,
+        deadline: float | None,
+        method: str,
+        **args: Any,
+    ) -> Any:
+        if deadline is None:
+            # An older host would act on a late message, so none is sent again.
+            target = {'server': host, 'retry': 0}
             return self._call(context, target, method, **args)
-        except HostUnsupported as exc:
-            raise HostUnsupported(
-                'This needs a version of outfitter-nova-compute that the host '
-                'does not run. If it runs an earlier one, name each device.'
-            ) from exc
+        target = {'server': host, 'version': '1.2'}
+        return self._call(context, target, method, deadline=deadline, **args)
 
     def _call(
         self, context: Any, target: dict[str, Any], method: str, **args: Any
     ) -> Any:
-        client = self._router.client(context).prepare(**target)
+        client = self._router.client(context).prepare(
+            **{'retry': _SEND_RETRIES, **target}
+        )
         try:
             return client.call(context, method, **args)
+        except (
+            oslo_messaging.MessageDeliveryFailure,
+            # oslo.messaging lets these through when it opens a connection.
+            kombu.exceptions.OperationalError,
+            ConnectionError,
+            TimeoutError,
+        ) as exc:
+            raise QueueUnreachable(str(exc)) from exc
         except oslo_messaging.MessagingException as exc:
             # The error comes back as a RemoteError, or as a subclass of its
             # own type whose name has the suffix _Remote.

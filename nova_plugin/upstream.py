@@ -28,6 +28,9 @@ API = upstream.Contract(
         ),
         f'{_API}.flavors_extraspecs:FlavorExtraSpecsController'
         '._check_extra_specs_value': 'self req specs',
+        'nova.api.openstack.common:ViewBuilder._get_next_link': (
+            'self request identifier collection_name'
+        ),
         'nova.api.openstack.wsgi:Resource.get_body': 'self request',
         'nova.api.validation.extra_specs.validators:NAMESPACES': None,
         'nova.api.validation.extra_specs.validators:VALIDATORS': None,

@@ -33,6 +33,13 @@ class Resource(resource.Resource):
     VERSION: ClassVar[str | None] = None
 
     @classmethod
+    @functools.cache
+    def _attributes_iterator(cls, *components: Any) -> Any:
+        # openstacksdk searches the classes a dozen times for each resource
+        # that it makes, which takes seconds for a list of thousands.
+        return tuple(super()._attributes_iterator(*components))
+
+    @classmethod
     def _get_session(cls, session: _Session) -> _Session:
         if getattr(session.request, 'func', None) is send:
             # find() passes the session from here on to fetch() and list().

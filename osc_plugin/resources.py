@@ -156,7 +156,8 @@ class OtuDevice(base.Resource):
     ) -> tuple[builtins.list[Self], dict[str, str]]:
         """Return the devices, and the status of each host that did not reply.
 
-        This reads every page. A status is ``unreachable`` or ``unsupported``.
+        This reads every page. A status is ``unreachable``, ``unsupported`` or
+        ``unknown``.
 
         :param new: Only the devices that are quarantined as new.
         :param page_size: The most devices to ask for in one request. It needs

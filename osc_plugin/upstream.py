@@ -15,6 +15,7 @@ SDK = upstream.Contract(
     4,
     {
         'cliff.columns:FormattableColumn()._value': None,
+        f'{_RESOURCE}._attributes_iterator': 'components',
         f'{_RESOURCE}._get_session': 'session',
         f'{_RESOURCE}._max_microversion': None,
         f'{_RESOURCE}._prepare_request': None,

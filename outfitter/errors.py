@@ -107,7 +107,13 @@ class Code(enum.StrEnum):
     HOST_TIMEOUT = (
         'outfitter.host.timeout',
         409,
-        'The compute service did not answer. It may still make the change.',
+        'The compute service did not answer. It may have made the change.',
+    )
+    CELL_UNREACHABLE = (
+        'outfitter.cell.unreachable',
+        409,
+        "The database or the message queue of the host's cell cannot be "
+        'reached. Nothing was changed.',
     )
     HOST_UNSUPPORTED = (
         'outfitter.host.unsupported',

@@ -1,18 +1,20 @@
 """``/servers/{server_id}/devices``: a server's NICs and disks, and tags."""
 
 import dataclasses
+import functools
 from typing import Any
 
 from nova import exception
+from nova import objects
 from nova.api import validation
 from nova.api.openstack import wsgi
 from nova.api.validation import parameter_types
 from nova.compute import api
 from nova.compute import vm_states
-import oslo_messaging
 
 from nova_plugin import rpcapi
 from nova_plugin.api import device_tags
+from nova_plugin.api import hosts
 from nova_plugin.api import policies
 from nova_plugin.api import versions
 from nova_plugin.device_tags import devices
@@ -60,6 +62,7 @@ class ComputeAPI(api.API):
     def __init__(self) -> None:
         super().__init__()
         self._outfitter_rpcapi = rpcapi.Client()
+        self._hosts = hosts.Hosts(self._outfitter_rpcapi)
 
     @api.check_instance_lock
     @api.check_instance_state(
@@ -74,9 +77,19 @@ class ComputeAPI(api.API):
     def set_device_tag(
         self, context: Any, instance: Any, device_id: str, tag: str | None
     ) -> None:
-        self._outfitter_rpcapi.set_device_tag(
-            context, instance, device_id, tag
+        placed = objects.InstanceMapping.get_by_instance_uuid(
+            context, instance.uuid
         )
+        host = objects.HostMapping(
+            host=instance.host, cell_mapping=placed.cell_mapping
+        )
+        set_tag = functools.partial(
+            self._outfitter_rpcapi.set_device_tag,
+            instance_id=instance.uuid,
+            device_id=device_id,
+            tag=tag,
+        )
+        self._hosts.change(context, host, set_tag)
 
 
 class DevicesController(wsgi.Controller):
@@ -127,12 +140,6 @@ class DevicesController(wsgi.Controller):
             raise refusals.refusal(
                 errors.Code.HOST_DOWN,
                 "The server's host is down. Try again later.",
-            ) from None
-        except oslo_messaging.MessagingTimeout:
-            raise refusals.refusal(
-                errors.Code.HOST_TIMEOUT,
-                "The server's host did not answer. It may still change the "
-                'tag, so check the device before trying again.',
             ) from None
         except (exception.Invalid, exception.NotFound) as exc:
             raise refusals.refusal(_code(exc), exc.format_message()) from None

@@ -1,18 +1,22 @@
 """``/otu-devices``: the one-time-use devices of every compute host."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+import contextlib
 import functools
 from typing import Any
 
 from nova import exception
+from nova import objects
 from nova.api import validation
+from nova.api.openstack import common
 from nova.api.openstack import wsgi
 from nova.api.validation import parameter_types
-import oslo_messaging
+import nova.conf
 
 from nova_plugin import rpcapi
 from nova_plugin.api import faults
-from nova_plugin.api import otu_hosts
+from nova_plugin.api import hosts
+from nova_plugin.api import otu_pages
 from nova_plugin.api import otu_views
 from nova_plugin.api import policies
 from nova_plugin.api import versions
@@ -20,14 +24,27 @@ from nova_plugin.one_time_use import views
 from outfitter import errors
 from outfitter import microversion
 
+CONF = nova.conf.CONF
+
 _SINCE = microversion.Version(1, 2)
 _NEW_SINCE = microversion.Version(1, 5)
 _RETIRE_SINCE = microversion.Version(1, 5)
+_PAGES_SINCE = microversion.Version(1, 5)
 _QUERY = {
     'type': 'object',
     'properties': {
         'host': parameter_types.single_param(parameter_types.fqdn),
         'state': parameter_types.single_param({'enum': views.STATES}),
+        'limit': parameter_types.single_param(
+            {'type': 'string', 'pattern': '^[0-9]{1,10}$'}
+        ),
+        'marker': parameter_types.single_param(
+            {
+                'type': 'string',
+                'pattern': otu_pages.MARKER_PATTERN,
+                'maxLength': 512,
+            }
+        ),
     },
     'additionalProperties': False,
 }
@@ -44,46 +61,43 @@ _REASON = {
 class OtuDevicesController(wsgi.Controller):
     def __init__(self) -> None:
         super().__init__()
-        self._hosts = otu_hosts.OtuHosts()
-        self._rpc = self._hosts.rpc
+        self._rpc = rpcapi.Client()
+        self._hosts = hosts.Hosts(self._rpc)
 
     @wsgi.expected_errors((400, 404))
     @validation.query_schema(_QUERY)
     def index(self, req: wsgi.Request) -> dict[str, Any]:
         context = versions.authorize(req, _SINCE, policies.LIST_OTU_DEVICES)
-        host, state = req.GET.get('host'), req.GET.get('state')
         builder = _view_builder(req)
+        state = req.GET.get('state')
         if state not in (None, *builder.states):
             raise faults.Refusal(
                 errors.Code.REQUEST_INVALID,
                 f'This API version does not have the state {state}.',
             )
-        try:
-            found = self._hosts.list_devices(context, host)
-        except exception.HostMappingNotFound:
-            raise _no_such_host(host) from None
-        devices = [
-            builder.device(view['host'], view) for view in found.devices
-        ]
-        return {
-            'otu_devices': [
-                device
-                for device in devices
-                if state in (None, device['state'])
-            ],
-            'silent_hosts': [
-                {'host': name, 'status': status}
-                for name, status in found.silent.items()
-            ],
+        marker, host_limit, device_limit = _page_parameters(req)
+        mappings = _mappings(context, req.GET.get('host'))
+        names = otu_pages.hosts_after(marker, mappings)
+        answers = self._hosts.ask_all(
+            context,
+            [mappings[name] for name in names[:host_limit]],
+            self._rpc.list_otu_devices,
+        )
+        shown = {
+            host: builder.answer(host, answer, state)
+            for host, answer in answers.items()
         }
+        page = otu_pages.fill(marker, names, shown, device_limit)
+        return builder.page(req, page)
 
     @wsgi.expected_errors((404, 409))
     def show(self, req: wsgi.Request, host: str, id: str) -> dict[str, Any]:
         context = versions.authorize(req, _SINCE, policies.SHOW_OTU_DEVICE)
-        show = functools.partial(
-            self._rpc.show_otu_device, timeout=otu_hosts.RPC_TIMEOUT
-        )
-        return _one(req, *self._ask(show, context, host, id))
+        mapping = hosts.find(context, host)
+        show = functools.partial(self._rpc.show_otu_device, device=id)
+        with _host_refusals():
+            device = self._hosts.ask(context, mapping, show)
+        return _one(req, mapping.host, device)
 
     @wsgi.response(202)
     @wsgi.expected_errors((400, 404, 409))
@@ -93,7 +107,7 @@ class OtuDevicesController(wsgi.Controller):
         context = versions.authorize(req, _SINCE, policies.CLEAN_OTU_DEVICE)
         _refuse_body(body)
         clean = self._rpc.clean_otu_device
-        return _one(req, *self._ask(clean, context, host, id))
+        return _one(req, *self._change(clean, context, host, device=id))
 
     @wsgi.response(202)
     @wsgi.expected_errors((400, 404, 409))
@@ -105,7 +119,7 @@ class OtuDevicesController(wsgi.Controller):
         )
         _refuse_body(body)
         clean = self._rpc.clean_new_otu_devices
-        return _many(req, *self._ask(clean, context, host))
+        return _many(req, *self._change(clean, context, host))
 
     @wsgi.expected_errors((400, 404, 409))
     @validation.schema(_REASON)
@@ -115,7 +129,7 @@ class OtuDevicesController(wsgi.Controller):
         context = versions.authorize(req, _SINCE, policies.RELEASE_OTU_DEVICE)
         release = self._rpc.release_otu_device
         return _one(
-            req, *self._ask(release, context, host, id, body['reason'])
+            req, *self._change(release, context, host, device=id, **body)
         )
 
     @wsgi.expected_errors((400, 404, 409))
@@ -127,7 +141,7 @@ class OtuDevicesController(wsgi.Controller):
             req, _NEW_SINCE, policies.RELEASE_OTU_DEVICE
         )
         release = self._rpc.release_new_otu_devices
-        return _many(req, *self._ask(release, context, host, body['reason']))
+        return _many(req, *self._change(release, context, host, **body))
 
     @wsgi.expected_errors((400, 404, 409))
     @validation.schema(_REASON)
@@ -138,29 +152,57 @@ class OtuDevicesController(wsgi.Controller):
             req, _RETIRE_SINCE, policies.RETIRE_OTU_DEVICE
         )
         retire = self._rpc.retire_otu_device
-        return _one(req, *self._ask(retire, context, host, id, body['reason']))
+        return _one(
+            req, *self._change(retire, context, host, device=id, **body)
+        )
 
-    def _ask(
-        self, call: Callable[..., Any], context: Any, host: str, *args: str
+    def _change(
+        self, call: Callable[..., Any], context: Any, host: str, **args: str
     ) -> tuple[str, Any]:
         """Return the host's name as Nova spells it, and its answer."""
-        try:
-            context, host = self._hosts.target_host(context, host)
-            return host, call(context, host, *args)
-        except exception.HostMappingNotFound:
-            raise _no_such_host(host) from None
-        except exception.ServiceUnavailable:
+        mapping = hosts.find(context, host)
+        change = functools.partial(call, **args)
+        with _host_refusals():
+            return mapping.host, self._hosts.change(context, mapping, change)
+
+
+def _page_parameters(
+    req: wsgi.Request,
+) -> tuple[otu_pages.Marker, int | None, int | None]:
+    """Return where a page starts, and its most hosts and most devices."""
+    if (versions.of(req) or _SINCE) < _PAGES_SINCE:
+        if 'limit' in req.GET or 'marker' in req.GET:
             raise faults.Refusal(
-                errors.Code.HOST_DOWN, f'Host {host} is down. Try again later.'
-            ) from None
-        except oslo_messaging.MessagingTimeout:
-            raise faults.Refusal(
-                errors.Code.HOST_TIMEOUT,
-                f'Host {host} did not answer. It may still make a change that '
-                f'was asked for.',
-            ) from None
-        except (exception.Invalid, exception.NotFound) as exc:
-            raise faults.Refusal(_code_of(exc), exc.format_message()) from None
+                errors.Code.REQUEST_INVALID,
+                f'limit and marker need Outfitter API {_PAGES_SINCE}.',
+            )
+        return otu_pages.START, None, None
+    params = common.get_pagination_params(req)
+    marker = otu_pages.START
+    if 'marker' in params:
+        marker = otu_pages.Marker.parse(params['marker'])
+    if not params.get('limit'):
+        # Each page waits for its silent hosts, so by default it is not cut
+        # short by the number of its devices.
+        return marker, CONF.api.max_limit, None
+    limit = min(params['limit'], CONF.api.max_limit)
+    return marker, limit, limit
+
+
+def _mappings(context: Any, host: str | None) -> dict[str, Any]:
+    if host is None:
+        found = objects.HostMappingList.get_all(context)
+    else:
+        found = [hosts.find(context, host)]
+    return {mapping.host: mapping for mapping in found}
+
+
+@contextlib.contextmanager
+def _host_refusals() -> Iterator[None]:
+    try:
+        yield
+    except (exception.Invalid, exception.NotFound) as exc:
+        raise faults.Refusal(_code_of(exc), exc.format_message()) from None
 
 
 def _code_of(refusal: exception.NovaException) -> errors.Code:
@@ -199,9 +241,3 @@ def _refuse_body(body: Any) -> None:
         raise faults.Refusal(
             errors.Code.REQUEST_INVALID, 'This request takes no body.'
         )
-
-
-def _no_such_host(host: str | None) -> faults.Refusal:
-    return faults.Refusal(
-        errors.Code.HOST_NOT_FOUND, f'There is no compute host {host}.'
-    )

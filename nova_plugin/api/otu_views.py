@@ -8,6 +8,11 @@ from collections.abc import Mapping, Sequence
 import dataclasses
 from typing import Any
 
+from nova.api.openstack import common
+from nova.api.openstack import wsgi
+
+from nova_plugin.api import hosts
+from nova_plugin.api import otu_pages
 from nova_plugin.one_time_use import views
 from nova_plugin.one_time_use.transitions import State
 from outfitter import microversion
@@ -49,15 +54,23 @@ _KEYS_1_5 = _Keys(
 )
 
 
-class ViewBuilder:
+class ViewBuilder(common.ViewBuilder):
     def __init__(self, version: microversion.Version) -> None:
         is_current = version >= _CONDITION_SINCE
         self._keys = _KEYS_1_5 if is_current else _KEYS_1_2
-        # Before 1.5, a device that waits for an operator is quarantined.
+        # Before 1.5, each newer state is shown as the nearest older one.
         self._renamed_states = (
             {}
             if is_current
-            else {State.RETIRED.value: State.QUARANTINED.value}
+            else {
+                State.RETIRED.value: State.QUARANTINED.value,
+                State.CHECKING.value: State.RETURNING.value,
+            }
+        )
+        self._renamed_silences = (
+            {}
+            if is_current
+            else {hosts.Silence.UNKNOWN: hosts.Silence.UNREACHABLE}
         )
 
     @property
@@ -68,6 +81,28 @@ class ViewBuilder:
             for state in views.STATES
             if state not in self._renamed_states
         ]
+
+    def page(self, req: wsgi.Request, page: otu_pages.Page) -> dict[str, Any]:
+        body = {
+            'otu_devices': page.devices,
+            'silent_hosts': [
+                {'host': host, 'status': status}
+                for host, status in page.silent.items()
+            ],
+        }
+        if page.next:
+            href = self._get_next_link(req, str(page.next), 'otu-devices')
+            body['otu_devices_links'] = [{'rel': 'next', 'href': href}]
+        return body
+
+    def answer(
+        self, host: str, answer: Any, state: str | None
+    ) -> list[dict[str, Any]] | str:
+        """Return a host's devices that are in a state, or its status."""
+        if isinstance(answer, hosts.Silence):
+            return self._renamed_silences.get(answer, answer).value
+        devices = (self.device(host, view) for view in answer)
+        return [shown for shown in devices if state in (None, shown['state'])]
 
     def device(self, host: str, view: Mapping[str, Any]) -> dict[str, Any]:
         # A host of the first release does not say which devices are new.

@@ -1,6 +1,7 @@
 """The compute service's end of the RPC interface in ``rpcapi``."""
 
 from collections.abc import Sequence
+import time
 from typing import Any
 
 from nova import exception
@@ -27,12 +28,23 @@ class Endpoint:
         self._tags = tags
         self._devices = devices
 
+    def read_clock(self, context: Any) -> float:
+        """Return the time by which this host judges a deadline."""
+        return time.time()
+
     @_refusable
     def set_device_tag(
-        self, context: Any, instance_id: str, device_id: str, tag: str | None
+        self,
+        context: Any,
+        instance_id: str,
+        device_id: str,
+        tag: str | None,
+        deadline: float | None = None,
     ) -> None:
+        rpcapi.check_deadline(deadline)
         self._tags.set_tag(context, instance_id, device_id, tag)
 
+    @_refusable
     def list_otu_devices(self, context: Any) -> list[dict[str, Any]]:
         return self._devices.list()
 
@@ -41,35 +53,45 @@ class Endpoint:
         return self._devices.show(device)
 
     @_refusable
-    def clean_otu_device(self, context: Any, device: str) -> dict[str, Any]:
+    def clean_otu_device(
+        self, context: Any, device: str, deadline: float | None = None
+    ) -> dict[str, Any]:
         return self._devices.act_on_one(
-            device, operations.Clean(context.user_id)
+            device, operations.Clean(context.user_id), deadline
         )
 
     @_refusable
     def release_otu_device(
-        self, context: Any, device: str, reason: str
+        self,
+        context: Any,
+        device: str,
+        reason: str,
+        deadline: float | None = None,
     ) -> dict[str, Any]:
         return self._devices.act_on_one(
-            device, operations.Release(context.user_id, reason)
+            device, operations.Release(context.user_id, reason), deadline
         )
 
     @_refusable
     def retire_otu_device(
-        self, context: Any, device: str, reason: str
+        self, context: Any, device: str, reason: str, deadline: float
     ) -> dict[str, Any]:
         return self._devices.act_on_one(
-            device, operations.Retire(context.user_id, reason)
+            device, operations.Retire(context.user_id, reason), deadline
         )
 
     @_refusable
-    def clean_new_otu_devices(self, context: Any) -> Sequence[dict[str, Any]]:
-        return self._devices.act_on_new(operations.Clean(context.user_id))
+    def clean_new_otu_devices(
+        self, context: Any, deadline: float
+    ) -> Sequence[dict[str, Any]]:
+        return self._devices.act_on_new(
+            operations.Clean(context.user_id), deadline
+        )
 
     @_refusable
     def release_new_otu_devices(
-        self, context: Any, reason: str
+        self, context: Any, reason: str, deadline: float
     ) -> Sequence[dict[str, Any]]:
         return self._devices.act_on_new(
-            operations.Release(context.user_id, reason)
+            operations.Release(context.user_id, reason), deadline
         )

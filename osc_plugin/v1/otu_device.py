@@ -224,6 +224,12 @@ class ListOtuDevice(common.Lister):
                 '%s',
                 ', '.join(unsupported),
             )
+        if 'unknown' in silent_hosts.values():
+            LOG.warning(
+                'The list is not complete. A host is "unknown" if its cell '
+                'cannot be reached, or it cannot read its devices. The log of '
+                "Nova's API has the cause."
+            )
         if absent := [device for device in devices if not device.is_present]:
             LOG.warning(
                 'No longer on their hosts: %s',

@@ -15,6 +15,7 @@ from sqlalchemy import pool
 
 from cloud_sandbox import config
 from nova_plugin import conf
+from nova_plugin import rpcapi
 from nova_plugin.compute import cmd
 
 
@@ -33,6 +34,10 @@ class NovaTestCase(base.ServersTestBase):
         # oslo.db pools MySQL's connections, but opens an SQLite file for each
         # transaction, which then spends longer on the schema than on its work.
         self.enterContext(mock.patch.object(pool, 'NullPool', UnlimitedPool))
+        # Nova's fixtures make each cast a call, and nobody answers this one.
+        self.check_queue = self.enterContext(
+            mock.patch.object(rpcapi.Client, 'check_queue')
+        )
         super().setUp()
         # The fake libvirt sends no event when it has detached a disk.
         self.flags(device_detach_timeout=1, group='libvirt')

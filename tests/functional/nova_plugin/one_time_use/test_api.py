@@ -2,15 +2,20 @@
 
 import json
 import threading
+import time
 from unittest import mock
 
 from nova import exception
 from nova import policy
 from nova import service
 
-from nova_plugin.api import otu_hosts
+from nova_plugin import rpcapi
+from nova_plugin.api import hosts
 from nova_plugin.compute import endpoint
+from nova_plugin.compute import one_time_use
 from nova_plugin.one_time_use.store import placement
+from osc_plugin import resources
+from tests.functional.nova_plugin import test_client
 from tests.functional.nova_plugin.one_time_use import otu
 
 FIRST, SECOND, THIRD = (f'0000:81:0{slot}.0' for slot in range(3))
@@ -32,7 +37,7 @@ class ApiTest(otu.OtuTestCase):
         self.addCleanup(answer.set)
         self.computes['compute3'].manager.otu_devices.list = answer.wait
 
-        with mock.patch.object(otu_hosts, 'RPC_TIMEOUT', 3):
+        with mock.patch.object(hosts, 'TIMEOUT', 3):
             listed = self.otu('GET')
 
         self.assertEqual(
@@ -61,15 +66,16 @@ class ApiTest(otu.OtuTestCase):
         self.computes['compute3'].manager.otu_devices.show = lambda name: (
             answer.wait()
         )
-        with mock.patch.object(otu_hosts, 'RPC_TIMEOUT', 0.2):
-            for host, code in (
-                ('compute2', 'outfitter.host.down'),
-                ('compute3', 'outfitter.host.timeout'),
-                ('compute4', 'outfitter.host.unsupported'),
-            ):
-                self.assertEqual(
-                    code, self.error_code('GET', f'/{host}/{FIRST}')
-                )
+        for host, code in (('2', 'down'), ('4', 'unsupported')):
+            self.assertEqual(
+                f'outfitter.host.{code}',
+                self.error_code('GET', f'/compute{host}/{FIRST}'),
+            )
+        with mock.patch.object(hosts, 'TIMEOUT', 0.2):
+            self.assertEqual(
+                'outfitter.host.timeout',
+                self.error_code('GET', f'/compute3/{FIRST}'),
+            )
 
     def test_release_needs_a_reason_and_an_idle_device_and_is_recorded(self):
         self.start()
@@ -181,6 +187,10 @@ class ApiTest(otu.OtuTestCase):
 
         self.assertIn('name each', refusal['conflictingRequest']['message'])
         self.assertEqual('outfitter.host.unsupported', refusal['error_code'])
+        self.assertEqual(
+            'outfitter.host.unsupported',
+            self.error_code('POST', f'{DEVICE}/retire', {'reason': 'Worn'}),
+        )
         self.otu('POST', f'{DEVICE}/clean', status=202)
 
         # Such a host sends neither reason codes nor error codes.
@@ -198,13 +208,52 @@ class ApiTest(otu.OtuTestCase):
             )
         self.assertEqual(
             'outfitter.request.conflict',
-            self.error_code('POST', f'{DEVICE}/clean'),
+            self.error_code('POST', f'{DEVICE}/clean', None),
         )
+
+    def test_nothing_is_changed_late_or_through_a_cell_that_is_down(self):
+        self.start(count=1, release=False)
+        release = ('POST', f'{DEVICE}/release', {'reason': 'Never used'})
+        self.check_queue.side_effect = ConnectionRefusedError
+        self.assertEqual(
+            'outfitter.cell.unreachable', self.error_code(*release)
+        )
+        for version, status in (('1.5', 'unknown'), ('1.4', 'unreachable')):
+            self.assertEqual(
+                [{'host': 'compute1', 'status': status}],
+                self.otu('GET', version=version)['silent_hosts'],
+            )
+        self.check_queue.side_effect = None
+
+        tracker = self.computes['compute1'].manager.rt
+        with_devices = tracker.with_devices
+
+        def after_an_hours_wait_for_the_lock(action):
+            later = mock.Mock(time=lambda: time.time() + 3600)
+            with mock.patch.object(rpcapi, 'time', later):
+                return with_devices(action)
+
+        tracker.with_devices = after_an_hours_wait_for_the_lock
+        for request in (
+            release,
+            ('POST', f'{DEVICE}/clean', None),
+            ('POST', f'{DEVICE}/retire', {'reason': 'Worn'}),
+            ('POST', '/compute1/clean-new', None),
+            ('POST', '/compute1/release-new', {'reason': 'Never used'}),
+        ):
+            self.assertEqual(
+                'outfitter.host.timeout', self.error_code(*request)
+            )
+        self.assertTrue(self.show(FIRST)['new'])
+        self.assertFalse(self.show(FIRST)['retired'])
 
     def test_bad_requests_and_all_but_admins_are_refused(self):
         self.start(count=1)
         for path, (status, code) in {
             '?state=broken': (400, 'request.invalid'),
+            '?limit=-1': (400, 'request.invalid'),
+            f'?limit={"9" * 5000}': (400, 'request.invalid'),
+            '?marker=compute1': (400, 'request.invalid'),
             '?colour=red': (400, 'request.invalid'),
             '?host=%ff': (400, 'request.invalid'),
             '/compute1/%00': (400, 'request.invalid'),
@@ -225,7 +274,7 @@ class ApiTest(otu.OtuTestCase):
         with self.placement_calls(down):
             self.assertEqual(
                 'outfitter.otu_device.host_not_ready',
-                self.error_code('POST', f'{DEVICE}/clean'),
+                self.error_code('POST', f'{DEVICE}/clean', None),
             )
         old = self.request('GET', 'otu-devices', X_Outfitter_API_Version='1.1')
         self.assertEqual(404, old.status_code)
@@ -234,7 +283,8 @@ class ApiTest(otu.OtuTestCase):
         self.otu('POST', '/compute1/release-new', {}, 400, '1.5')
         self.otu('POST', f'{DEVICE}/retire', {'reason': 'Worn'}, 404, '1.4')
         self.otu('POST', f'{DEVICE}/retire', {'reason': ' '}, 400, '1.5')
-        self.otu('GET', '?state=retired', None, 400, '1.4')
+        for query in ('state=retired', 'limit=1', 'marker=compute1/'):
+            self.otu('GET', f'?{query}', None, 400, '1.4')
 
         self.flags(enforce_new_defaults=True, group='oslo_policy')
         policy.reset()
@@ -250,3 +300,72 @@ class ApiTest(otu.OtuTestCase):
         ):
             self.otu(method, path, body, 403, '1.5', client=member)
         self.assertEqual({FIRST: 'available'}, self.states())
+
+
+class CommandsTest(test_client.ClientMixin, otu.OtuTestCase):
+    def run_command(self, action, *arguments):
+        """Return what a command prints, and its warnings."""
+        with mock.patch('osc_plugin.v1.otu_device.LOG') as log:
+            printed = self.openstack(f'otu device {action}', *arguments)
+        warnings = (call.args for call in log.warning.call_args_list)
+        return printed, ' '.join(args[0] % args[1:] for args in warnings)
+
+    def test_operator_is_told_whether_a_device_is_erased(self):
+        self.start(count=2, release=False)
+        self.connect()
+        device = ('compute1', FIRST)
+        _, warned = self.run_command(
+            'release', 'compute1', '--new', '--reason=From the maker'
+        )
+        self.assertEqual(2, warned.count('is NOT erased'))
+
+        self.run_command('clean', *device)
+        printed, _ = self.run_command('retire', *device, '--reason=Worn')
+        self.assertIn('NOT erased, and must not leave', printed)
+        self.clean()
+        printed, _ = self.run_command('retire', *device, '--reason=Worn')
+        self.assertIn('may leave the building', printed)
+
+        printed, _ = self.run_command('list', '-f', 'json')
+        self.assertEqual(
+            [('retired', True), ('available', False)],
+            [(row['State'], row['Erased']) for row in json.loads(printed)],
+        )
+        older = self.otu('GET', '?state=quarantined', version='1.4')
+        self.assertEqual(
+            [FIRST], [found['address'] for found in older['otu_devices']]
+        )
+        self.assertEqual('', self.run_command('show', *device)[1])
+        with mock.patch.object(one_time_use, '_HISTORY_LENGTH', 2):
+            _, warned = self.run_command('show', *device)
+        self.assertIn('otu device history', warned)
+        _, warned = self.run_command('release', *device, '--reason=Repaired')
+        self.assertEqual('', warned)
+
+    def test_list_follows_the_pages_and_gathers_their_silent_hosts(self):
+        self.start('compute1', count=3)
+        for host in ('compute0', 'compute2'):
+            self.map_host(host)
+        self.connect()
+        silent = {'compute0': 'unreachable', 'compute2': 'unreachable'}
+
+        def survey(**options):
+            self.transport.sent.clear()
+            found, statuses = resources.OtuDevice.survey(self.nova, **options)
+            self.assertEqual(
+                ([FIRST, SECOND, THIRD], silent),
+                ([device.address for device in found], statuses),
+            )
+            paths = [path for path, _ in self.transport.sent]
+            return paths.count('/v2.1/otu-devices')
+
+        self.assertEqual(1, survey())
+        self.assertEqual(2, survey(page_size=2))
+        self.flags(max_limit=1, group='api')
+        self.assertEqual(3, survey())
+        self.assertEqual(5, survey(page_size=100))
+        older = self.otu('GET', version='1.4')
+        self.assertEqual(
+            {'otu_devices': 3, 'silent_hosts': 2},
+            {key: len(value) for key, value in older.items()},
+        )
