@@ -1,7 +1,9 @@
 """Clients for the plugin's own routes."""
 
+from collections.abc import Iterator
 import json
 from typing import Any
+from urllib import parse
 
 from tempest import config
 from tempest.lib.common import rest_client
@@ -50,15 +52,63 @@ class DevicesClient(_Client):
 
 
 class OtuDevicesClient(_Client):
-    version = '1.2'
+    version = '1.5'
 
-    def list_devices(self) -> Any:
-        return self._get('otu-devices', 'otu_devices')
+    def list_pages(self, **filters: object) -> Iterator[Any]:
+        return self._pages('otu-devices', 'otu_devices', filters)
+
+    def list_devices(self) -> list[Any]:
+        return [device for page in self.list_pages() for device in page]
+
+    def list_uses(self, **filters: object) -> list[Any]:
+        pages = self._pages('otu-history', 'uses', filters)
+        return [use for page in pages for use in page]
 
     def show_device(self, device: dict[str, Any]) -> Any:
-        return self._get(
-            f'otu-devices/{device["host"]}/{device["id"]}', 'otu_device'
-        )
+        return self._get(self._path(device), 'otu_device')
+
+    def clean_device(self, device: dict[str, Any]) -> Any:
+        return self._act(device, 'clean', None, 202)
+
+    def release_device(self, device: dict[str, Any], reason: str) -> Any:
+        return self._act(device, 'release', json.dumps({'reason': reason}))
+
+    def retire_device(self, device: dict[str, Any], reason: str) -> Any:
+        return self._act(device, 'retire', json.dumps({'reason': reason}))
+
+    def _path(self, device: dict[str, Any]) -> str:
+        return f'otu-devices/{device["host"]}/{device["id"]}'
+
+    def _act(
+        self,
+        device: dict[str, Any],
+        action: str,
+        request: str | None,
+        status: int = 200,
+    ) -> Any:
+        response, body = self.post(f'{self._path(device)}/{action}', request)
+        self.expected_success(status, response.status)
+        return json.loads(body)['otu_device']
+
+    def _pages(
+        self, path: str, key: str, filters: dict[str, object]
+    ) -> Iterator[Any]:
+        query = parse.urlencode(filters)
+        while True:
+            response, body = self.get(f'{path}?{query}')
+            self.expected_success(200, response.status)
+            page = json.loads(body)
+            yield page[key]
+            links = {
+                link['rel']: link['href']
+                for link in page.get(f'{key}_links', [])
+            }
+            if 'next' in links:
+                query = parse.urlsplit(links['next']).query
+            elif marker := page.get('next_marker'):
+                query = parse.urlencode({**filters, 'marker': marker})
+            else:
+                return
 
 
 class ExtraSpecsClient(_Client):

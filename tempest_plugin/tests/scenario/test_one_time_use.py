@@ -1,4 +1,4 @@
-"""A one-time-use device is burned, cleaned and used again."""
+"""A one-time-use device is burned, cleaned, used again and accounted for."""
 
 from typing import Any
 
@@ -10,6 +10,8 @@ from tempest_plugin import clients
 from tempest_plugin.tests import base
 
 CONF = config.CONF
+
+Device = dict[str, Any]
 
 
 class OneTimeUseTest(base.FeatureTest):
@@ -37,11 +39,13 @@ class OneTimeUseTest(base.FeatureTest):
         )
         return flavor_id
 
-    def _use(self, count: int, **options: str) -> list[dict[str, Any]]:
-        """Boot and delete a server. Return its devices, once cleaned."""
-        servers = self.os_admin.servers_client
+    def _boot(self, count: int, **options: str) -> list[Device]:
+        """Boot a server, and return the devices that were burned for it."""
         server = self.create_offline_server(
-            servers, CONF.compute.image_ref, self._flavor(count), **options
+            self.os_admin.servers_client,
+            CONF.compute.image_ref,
+            self._flavor(count),
+            **options,
         )
         taken = [
             device
@@ -49,45 +53,110 @@ class OneTimeUseTest(base.FeatureTest):
             if device['instance_id'] == server
         ]
         self.assertEqual(
-            ['in-use'] * count, [device['state'] for device in taken]
+            [('in-use', False, False)] * count,
+            [(one['state'], one['erased'], one['verified']) for one in taken],
         )
         self.assertEqual([1] * count, list(map(self._reserved, taken)))
+        return taken
 
-        self.delete_server(servers, server)
+    def _delete_server_of(self, device: Device) -> None:
+        self.delete_server(self.os_admin.servers_client, device['instance_id'])
+
+    def _await_clean(self, device: Device, state: str) -> Device:
+        """Return a device, once a clean has left it in a state."""
+
+        def has_ended() -> bool:
+            current = self.devices.show_device(device)
+            self.assertNotEqual(
+                'quarantined', current['state'], current['reason']
+            )
+            return current['state'] in ('available', 'retired')
+
         test_utils.call_until_true(
-            lambda: all(map(self._is_available, taken)),
+            has_ended,
             CONF.outfitter.cleaning_timeout,
             CONF.compute.build_interval,
         )
-        for device in taken:
-            self._assert_cleaned(device)
-        return taken
-
-    def _is_available(self, device: dict[str, Any]) -> bool:
-        current = self.devices.show_device(device)
-        self.assertNotEqual('quarantined', current['state'], current['reason'])
-        return bool(current['state'] == 'available')
-
-    def _assert_cleaned(self, device: dict[str, Any]) -> None:
-        current = self.devices.show_device(device)
-        self.assertEqual('available', current['state'], current['reason'])
+        current: Device = self.devices.show_device(device)
+        self.assertEqual(state, current['state'], current['reason'])
         clean = [event for event in current['history'] if event['clean']][-1]
         self.assertEqual(
             ('succeeded', device['instance_id']),
             (clean['clean']['result'], clean['instance_id']),
         )
-        self.assertEqual(0, self._reserved(device))
+        is_only_reset = clean['clean']['method'] == 'pci-reset'
+        self.assertEqual(not is_only_reset, current['erased'])
+        self.assertEqual(int(state == 'retired'), self._reserved(device))
+        return current
 
-    def _reserved(self, device: dict[str, Any]) -> Any:
+    def _reserved(self, device: Device) -> Any:
         providers = self.os_admin.resource_providers_client
         found = providers.list_resource_provider_inventories(
             device['provider_id']
         )
         return found['inventories'][device['resource_class']]['reserved']
 
+    def _retire(self, device: Device) -> None:
+        self.addCleanup(self._undo_retirement, device)
+        retired = self.devices.retire_device(device, 'A test of Outfitter')
+        self.assertEqual(
+            ('in-use', True), (retired['state'], retired['retired'])
+        )
+
+    def _undo_retirement(self, device: Device) -> None:
+        """After a failure, release the device only if it has been cleaned."""
+        if self.devices.show_device(device)['retired']:
+            self._delete_server_of(device)
+            self._await_clean(device, 'retired')
+            self.devices.release_device(device, 'The test has failed')
+
+    def _assert_audited(self, cleaned: list[Device]) -> None:
+        """Each use has a row in its project's history, with its outcome."""
+        expected = [
+            (
+                device['instance_id'],
+                device['id'],
+                'erased' if device['erased'] else 'reset',
+                device['verified'],
+            )
+            for device in cleaned
+        ]
+        servers = {device['instance_id'] for device in cleaned}
+        keys = ('instance_id', 'device_id', 'outcome', 'verified')
+
+        def rows() -> list[tuple[Any, ...]]:
+            uses = self.devices.list_uses(
+                project_id=self.devices.tenant_id, limit=len(cleaned) - 1
+            )
+            return [
+                tuple(use[key] for key in keys)
+                for use in uses
+                if use['instance_id'] in servers
+            ]
+
+        test_utils.call_until_true(
+            lambda: sorted(rows()) == sorted(expected),
+            CONF.compute.build_timeout,
+            CONF.compute.build_interval,
+        )
+        self.assertCountEqual(expected, rows())
+
     @decorators.idempotent_id('8b0c1d7e-52a4-4f0b-9c63-1e7a5d3f9b24')
     def test_device_is_burned_cleaned_and_used_again(self) -> None:
-        (first,) = self._use(1)
+        (first,) = self._boot(1)
+        self._retire(first)
+        self._delete_server_of(first)
+        cleaned = [self._await_clean(first, 'retired')]
+
+        # Only a release brings a retired device back.
+        self.devices.clean_device(first)
+        retired = self._await_clean(first, 'retired')
+        released = self.devices.release_device(first, 'The test goes on')
+        self.assertEqual(
+            ('available', False, retired['erased']),
+            (released['state'], released['retired'], released['erased']),
+        )
+
         # A server that takes every such device must get the first one again.
         alike = [
             device
@@ -97,5 +166,8 @@ class OneTimeUseTest(base.FeatureTest):
                 device[key] == first[key] for key in ('host', 'resource_class')
             )
         ]
-        again = self._use(len(alike), host=first['host'])
+        again = self._boot(len(alike), host=first['host'])
         self.assertIn(first['id'], [device['id'] for device in again])
+        self._delete_server_of(again[0])
+        cleaned += [self._await_clean(device, 'available') for device in again]
+        self._assert_audited(cleaned)

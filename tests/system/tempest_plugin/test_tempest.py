@@ -35,6 +35,7 @@ class TempestTest(unittest.TestCase):
         before = everything()
         self.assertEqual(
             [
+                'test_admins_alone_retire_devices_and_read_their_history',
                 'test_device_is_burned_cleaned_and_used_again',
                 'test_each_flavor_leaves_the_node_as_its_templates_say',
                 'test_each_mode_stores_and_refuses_what_it_should',
@@ -42,6 +43,7 @@ class TempestTest(unittest.TestCase):
                 'test_members_cannot_read_or_write_templates',
                 'test_new_tag_reaches_the_guest_with_its_true_address',
                 'test_owner_alone_changes_tags_and_keeps_them_unique',
+                'test_pages_of_the_list_have_each_device_once',
                 'test_readers_see_definitions_and_admins_alone_check',
                 'test_tag_names_exactly_one_nic',
                 'test_template_keeps_repeats_order_and_aliases',
