@@ -83,7 +83,7 @@ def _clean(tour: runner.Tour, cloud: connection.Connection) -> None:
         60,
     )
     tour.run(_LIST)
-    tour.run(f'{_OTU} show {_HOST} {_HEALTHY} -f value -c history')
+    tour.run(f'{_OTU} show {_HOST} {_HEALTHY} -c history')
     devices = _devices(cloud)
     for address, state, is_erased, promise in (
         (_HEALTHY, 'available', True, 'the data is gone'),
@@ -119,11 +119,8 @@ def _release(tour: runner.Tour) -> None:
     data = pci_devices.data(_BROKEN)
     tour.run(f'truncate -s 0 {data}')
     warnings = [
-        tour.run(f'{_OTU} release {_HOST} {address} --reason "{reason}"')
-        for address, reason in (
-            (_BROKEN, 'Erased by hand'),
-            (_WORN, 'Good for another year'),
-        )
+        tour.run(f'{_OTU} release {_HOST} {address} --reason {reason}')
+        for address, reason in ((_BROKEN, 'Wiped'), (_WORN, 'Repaired'))
     ]
     data.with_suffix('.broken').unlink()
     tour.check(
