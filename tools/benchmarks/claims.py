@@ -19,8 +19,10 @@ import unittest
 from unittest import mock
 import uuid
 
-# This chooses Nova's threading model, which must come before Nova's modules.
-from tests.functional.nova_plugin.one_time_use import otu  # isort: skip
+# This has to come before Nova's modules. It chooses Nova's threading model,
+# and logs that to the standard output.
+with contextlib.redirect_stdout(sys.stderr):
+    from tests.functional.nova_plugin.one_time_use import otu
 
 from nova.pci import manager
 from nova.scheduler.client import report
