@@ -7,7 +7,11 @@ from nova_plugin.one_time_use.reasons import Reason
 from nova_plugin.one_time_use.transitions import State
 
 #: The states in which a device is listed.
-STATES = [state.value for state in State if state is not State.RETURNING]
+STATES = [
+    state.value
+    for state in State
+    if state not in (State.RETURNING, State.CHECKING)
+]
 
 
 def device(record: records.Device) -> dict[str, Any]:

@@ -49,6 +49,7 @@ class ValuesTest(MetricsTestCase):
             'quarantined': 0,
             'retired': 0,
             'returning': None,
+            'checking': None,
         }
         self.assertEqual(
             expected,
