@@ -20,7 +20,8 @@ from cloud_sandbox.lab import hosts
 _IMAGE = state.INSIDE.cache / image.FOLDER
 _SHELL_PORT = 7000
 _GUEST_CARDS = 4
-_TIMEOUT = 600
+# The cleaner starts a few hundred programs, each slowly under emulation.
+_TIMEOUT = 1800
 
 
 class VirtualHost(hosts.Host):

@@ -1,5 +1,6 @@
 """The cleaner with a real kernel and nvme-cli, on QEMU's NVMe controllers."""
 
+import json
 import pathlib
 import sys
 import tempfile
@@ -33,6 +34,7 @@ SLOTS = {
             'unused',
             'zeroes',
             'scrubbed',
+            'protected',
         ]
     )
 }
@@ -43,7 +45,7 @@ from nova_plugin.one_time_use import records
 from nova_plugin.one_time_use.cleaners import base, nvme
 nvme.choose = lambda *_: nvme.Method.WRITE_ZEROES
 device = records.Device(sys.argv[1], '', id='')
-job = base.Job(device, '', time.monotonic() + 300)
+job = base.Job(device, '', time.monotonic() + 1200)
 options = {option.dest: option.default for option in nvme.NvmeCleaner.OPTIONS}
 nvme.NvmeCleaner(types.SimpleNamespace(**options)).clean(job)
 print(*job.methods)
@@ -126,6 +128,7 @@ class NvmeTest(unittest.TestCase):
         namespaces = {
             name: f'bus={name}' for name in SLOTS if name != 'sibling'
         }
+        namespaces['protected'] += ',ms=8,pi=1,pil=1'
         namespaces['detached'] = 'bus=hidden,nsid=2,detached=on'
         for name, options in namespaces.items():
             (cls.images / name).write_bytes(SECRET * (SIZE // len(SECRET)))
@@ -204,8 +207,21 @@ class NvmeTest(unittest.TestCase):
         self.assertEqual('vfio-pci', self.driver('open'))
 
     def test_drive_with_a_critical_warning_is_erased_and_quarantined(self):
-        self.assert_ended('failing', 'quarantined', 'critical warning 0x04')
+        self.assert_ended('failing', 'quarantined', 'was erased, and')
+        self.assertTrue(self.devices['failing'].verified)
         self.assertNotIn(SECRET, self.data('failing'))
+
+    def test_format_keeps_protection_information(self):
+        self.assert_ended('protected', 'available', 'secure-format')
+        folder = f'/sys/bus/pci/devices/{address("protected")}/nvme'
+        found = json.loads(
+            self.shell(
+                f'nvme id-ns /dev/$(ls {folder}) --namespace-id=1 -o json'
+            )
+        )
+        metadata = found['lbafs'][found['flbas']]['ms']
+        self.assertEqual((0b1001, 8), (found['dps'], metadata))
+        self.assertNotIn(SECRET, self.data('protected'))
 
     def test_shared_subsystem_and_unused_drive_are_not_touched(self):
         self.assert_ended('shared', 'quarantined', 'has another controller')
