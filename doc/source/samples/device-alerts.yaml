@@ -25,6 +25,14 @@ groups:
           summary: A device on {{ $labels.instance }} has been dirty for six hours.
           description: Run outfitter-device-cleaner --dry-run there to see why.
 
+      - alert: OtuDeviceWithheld
+        expr: outfitter_otu_oldest_withheld_age_seconds > 900
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A clean device on {{ $labels.instance }} is not offered to servers.
+          description: It waits for the cleaner's check or for Placement. Read the logs of the cleaner and the compute service.
+
       - alert: OtuDeviceQuarantined
         expr: outfitter_otu_devices{state="quarantined"} > 0
         for: 15m

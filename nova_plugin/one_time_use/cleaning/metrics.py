@@ -1,7 +1,8 @@
 """The cleaner's Prometheus metrics."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 import datetime
+import itertools
 from wsgiref import simple_server
 
 from oslo_log import log as logging
@@ -11,6 +12,7 @@ from prometheus_client.core import GaugeMetricFamily
 
 from nova_plugin.one_time_use import records
 from nova_plugin.one_time_use import views
+from nova_plugin.one_time_use.reasons import Code
 from nova_plugin.one_time_use.records import Result
 from nova_plugin.one_time_use.store.ledger import Ledger
 from nova_plugin.one_time_use.store.ledger import LedgerError
@@ -22,6 +24,7 @@ LOG = logging.getLogger(__name__)
 # A change of key takes seconds, and writing zeroes to a large drive hours.
 _DURATION_BUCKETS = (5, 15, 60, 300, 900, 1800, 3600, 7200, 14400, 28800)
 _AWAITING_CLEAN = (State.DIRTY, State.CLEANING)
+_WITHHELD = (State.RETURNING, State.CHECKING)
 
 
 class CannotListen(Exception):
@@ -119,19 +122,31 @@ class _LedgerCollector(registry.Collector):
             'The devices that left the host, and are not erased or retired.',
             value=sum(map(_is_missing, devices)),
         )
-        ages = (
-            _seconds_between(self._dirty_since(device), records.now())
-            for device in devices
-            if device.present and device.state in _AWAITING_CLEAN
-        )
         yield GaugeMetricFamily(
             'outfitter_otu_oldest_dirty_age_seconds',
             'The longest time that a device has been dirty or being cleaned.',
-            value=max(ages, default=0),
+            value=self._oldest_age(devices, _AWAITING_CLEAN),
+        )
+        yield GaugeMetricFamily(
+            'outfitter_otu_oldest_withheld_age_seconds',
+            'The longest time that a clean device has waited to be offered.',
+            value=self._oldest_age(
+                itertools.filterfalse(_waits_for_port, devices), _WITHHELD
+            ),
         )
 
-    def _dirty_since(self, device: records.Device) -> str:
-        """Return when a device became dirty, before any attempt to clean it.
+    def _oldest_age(
+        self, devices: Iterable[records.Device], states: Container[State]
+    ) -> float:
+        ages = (
+            _seconds_between(self._since(device, states), records.now())
+            for device in devices
+            if device.present and device.state in states
+        )
+        return max(ages, default=0)
+
+    def _since(self, device: records.Device, states: Container[State]) -> str:
+        """Return since when a device has been in one or another of the states.
 
         The record's ``since`` is only the time of its latest event.
         """
@@ -139,7 +154,7 @@ class _LedgerCollector(registry.Collector):
         while True:
             history = self._ledger.history(device.id, limit)
             for entry in reversed(history):
-                if entry.state not in _AWAITING_CLEAN:
+                if entry.state not in states:
                     return since
                 since = entry.time
             if len(history) < limit:
@@ -172,6 +187,11 @@ class _LedgerCollector(registry.Collector):
         (oldest,) = first.values()
         age = _seconds_between(oldest.time, records.now())
         return ledger.count_unsent(channel), age
+
+
+def _waits_for_port(device: records.Device) -> bool:
+    # A server may keep the drive's other port for as long as it likes.
+    return bool(device.reason and device.reason.code == Code.PORT_NOT_CLEAN)
 
 
 def _is_missing(device: records.Device) -> bool:

@@ -13,6 +13,8 @@ tests:
         values: 1x19 0x4 1x95
       - series: outfitter_otu_oldest_dirty_age_seconds{instance="a"}
         values: 10800+60x120
+      - series: outfitter_otu_oldest_withheld_age_seconds{instance="a"}
+        values: 0+60x20 0x99
       - series: outfitter_otu_devices{instance="a", state="quarantined"}
         values: 0x9 4x9 0x100
       - series: outfitter_otu_devices{instance="a", state="retired"}
@@ -43,6 +45,8 @@ tests:
         values: 20000+60x40 0x80
       - series: outfitter_otu_devices{instance="d", state="quarantined"}
         values: 1x40 0x80
+      - series: outfitter_otu_oldest_withheld_age_seconds{instance="h"}
+        values: 0+60x40 0x80
       - series: outfitter_otu_missing_devices{instance="e"}
         values: 1x40 0x80
       - series: outfitter_otu_cleans_total{instance="f", result="failed"}
@@ -62,6 +66,7 @@ tests:
           - {labels: '{alertname="OtuDeviceMissing", instance="e"}', value: 1}
           - {labels: '{alertname="OtuCleansFailing", instance="f"}', value: 1}
           - {labels: '{alertname="OtuEventsUnsent", instance="g"}', value: 1}
+          - {labels: '{alertname="OtuDeviceWithheld", instance="h"}', value: 1}
       - expr: ALERTS
         eval_time: 2h
         exp_samples: []

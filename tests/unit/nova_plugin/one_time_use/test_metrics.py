@@ -1,6 +1,7 @@
 """The cleaner's metrics and the manual's alert rules, judged by promtool."""
 
 import http.client
+import os
 import pathlib
 import re
 import shutil
@@ -11,6 +12,8 @@ from prometheus_client import parser
 
 from nova_plugin.one_time_use import records
 from nova_plugin.one_time_use.cleaning import metrics
+from nova_plugin.one_time_use.reasons import Code
+from nova_plugin.one_time_use.reasons import Reason
 from nova_plugin.one_time_use.records import Result
 from nova_plugin.one_time_use.store import ledger
 from nova_plugin.one_time_use.store.schema import Channel
@@ -70,6 +73,20 @@ class ValuesTest(MetricsTestCase):
         self.wait(30)
 
         self.assertEqual(1030, self.value('oldest_dirty_age_seconds'))
+
+    def test_clean_device_that_is_not_offered_has_an_age(self):
+        reason = Reason.of(Code.PORT_NOT_CLEAN, address='0000:82:00.0')
+        self.save(self.new_device(1).after(Event.PORT_NOT_CLEAN, reason))
+        device = self.clean(self.use(self.new_device()))
+        self.wait(100)
+        self.assertEqual(100, self.value('oldest_withheld_age_seconds'))
+        device = self.save(device.after(Event.CHECK_NEEDED))
+        self.wait(20)
+        self.assertEqual(120, self.value('oldest_withheld_age_seconds'))
+
+        self.save(device.after(Event.CHECK_PASSED).after(Event.RETURNED))
+
+        self.assertEqual(0, self.value('oldest_withheld_age_seconds'))
 
     def test_unplugged_dirty_device_is_missing_until_it_is_retired(self):
         self.new_device(1, present=False)
@@ -155,7 +172,7 @@ class ServerTest(MetricsTestCase):
         return client.getresponse().read().decode()
 
     def promtool(self, *arguments, **options):
-        if not shutil.which('promtool'):
+        if not shutil.which('promtool') and os.environ.get('CI') != 'true':
             self.skipTest('promtool is not installed')
         return helpers.run('promtool', *arguments, **options)
 
