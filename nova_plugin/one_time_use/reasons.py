@@ -162,6 +162,12 @@ class Code(enum.StrEnum):
         "The drive's write counters went back, which can hide writes. {cause}",
         "The drive's write counters went back, which can hide writes.",
     )
+    KEEPS_BEING_WRITTEN = (
+        'keeps-being-written',
+        "The drive's write counters have changed {count} times while it was "
+        'clean and no server had it, so it is not erased again. Find what '
+        'writes to the drive, and then clean it.',
+    )
 
     # The cleaner service
     NO_PROFILE = (
