@@ -6,6 +6,7 @@ Each function works in its caller's transaction.
 from collections.abc import Iterable
 import datetime
 import sqlite3
+from typing import NamedTuple
 import uuid
 
 from nova_plugin.one_time_use import records
@@ -19,6 +20,16 @@ Entries = dict[int, records.HistoryEntry | None]
 
 # Read as text, a record that is not UTF-8 would fail the whole query.
 _COLUMNS = 'id, CAST(record AS BLOB)'
+# The queue of the entries that the audit trail lacks because they are damaged.
+_DAMAGED = 'audit-damaged'
+
+
+class AuditProgress(NamedTuple):
+    #: The highest number that the audit trail has stored, or 0.
+    last_sent: int
+    unsent: int
+    #: How many entries can never be sent.
+    damaged: int
 
 
 def record_change(
@@ -56,7 +67,7 @@ def unsent(db: sqlite3.Connection, channel: Channel, limit: int) -> Entries:
     }
 
 
-def count_unsent(db: sqlite3.Connection, channel: Channel) -> int:
+def count_unsent(db: sqlite3.Connection, channel: str) -> int:
     query = 'SELECT count(*) FROM outbox WHERE channel = ?'
     count: int = db.execute(query, (channel,)).fetchone()[0]
     return count
@@ -68,6 +79,36 @@ def dequeue(
     db.executemany(
         'DELETE FROM outbox WHERE channel = ? AND event = ?',
         ((channel, number) for number in numbers),
+    )
+
+
+def set_aside(db: sqlite3.Connection, numbers: Iterable[int]) -> None:
+    """Move damaged entries out of the audit trail's queue."""
+    db.executemany(
+        'UPDATE OR REPLACE outbox SET channel = ? '
+        'WHERE channel = ? AND event = ?',
+        ((_DAMAGED, Channel.AUDIT, number) for number in numbers),
+    )
+
+
+def audit_progress(db: sqlite3.Connection) -> AuditProgress:
+    last_sent = db.execute(
+        'SELECT id FROM events WHERE NOT EXISTS ('
+        'SELECT 1 FROM outbox WHERE channel IN (?, ?) AND event = id'
+        ') ORDER BY id DESC LIMIT 1',
+        (Channel.AUDIT, _DAMAGED),
+    ).fetchone()
+    return AuditProgress(
+        last_sent[0] if last_sent else 0,
+        count_unsent(db, Channel.AUDIT),
+        count_unsent(db, _DAMAGED),
+    )
+
+
+def requeue(db: sqlite3.Connection, channel: Channel, after: int) -> None:
+    db.execute(
+        'INSERT OR IGNORE INTO outbox SELECT ?, id FROM events WHERE id > ?',
+        (channel, after),
     )
 
 
@@ -84,11 +125,12 @@ def prunable(db: sqlite3.Connection, before: str) -> list[int]:
         )
         SELECT id FROM events JOIN finished USING (device)
         WHERE id <= last AND time < :before
-            AND id NOT IN (SELECT event FROM outbox)
+            AND id NOT IN (SELECT event FROM outbox WHERE channel != :damaged)
         ORDER BY id
         """,
         {
             'before': before,
+            'damaged': _DAMAGED,
             'available': State.AVAILABLE,
             'retired': State.RETIRED,
         },

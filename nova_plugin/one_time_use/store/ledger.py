@@ -152,7 +152,11 @@ class Ledger:
                 return {
                     number: entry for number, entry in entries.items() if entry
                 }
-            self.mark_sent(channel, damaged)
+            with self._database.writing() as db:
+                if channel is Channel.AUDIT:
+                    events.set_aside(db, damaged)
+                else:
+                    events.dequeue(db, channel, damaged)
             LOG.error(
                 'The history entries %s in %s are damaged, and will not be '
                 'sent to the channel %s. They stay in the table events.',
@@ -169,6 +173,15 @@ class Ledger:
         if numbers := list(numbers):
             with self._database.writing() as db:
                 events.dequeue(db, channel, numbers)
+
+    def audit_progress(self) -> events.AuditProgress:
+        with self._database.reading() as db:
+            return events.audit_progress(db)
+
+    def audit_again(self, after: int) -> None:
+        """Queue for the audit trail every entry with a higher number."""
+        with self._database.writing() as db:
+            events.requeue(db, Channel.AUDIT, after)
 
     def prune(self, before: str) -> int:
         """Delete the history from before a time.

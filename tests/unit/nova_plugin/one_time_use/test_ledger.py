@@ -322,7 +322,12 @@ class DamagedHistoryTest(LedgerTestCase):
                 self.assertEqual({7: whole}, self.ledger.unsent(channel, 2))
             with self.assertNoLogs(ledger.__name__):
                 self.assertEqual({7: whole}, self.ledger.unsent(channel, 2))
+        self.assertEqual((0, 1, 6), self.ledger.audit_progress())
         self.assertEqual(len(damage), self.ledger.prune('9999'))
+        self.ledger.mark_sent(Channel.AUDIT, [7])
+        self.assertEqual((7, 0, 6), self.ledger.audit_progress())
+        self.ledger.audit_again(after=6)
+        self.assertEqual((0, 1, 6), self.ledger.audit_progress())
 
 
 class SnapshotTest(LedgerTestCase):
