@@ -14,7 +14,7 @@ import sqlite3
 import statistics
 import sys
 import time
-from typing import Any
+from typing import Any, ClassVar
 import unittest
 from unittest import mock
 import uuid
@@ -79,8 +79,10 @@ _COMPARISONS = (
 class _Cloud(otu.OtuTestCase):
     """The fixtures work only inside a test case."""
 
+    # Nova deletes a test case's own attributes when it ends.
+    seconds: ClassVar[_Seconds] = collections.defaultdict(list)
+
     def runTest(self) -> None:
-        self.seconds: _Seconds = collections.defaultdict(list)
         self._ours = 0.0
         for host, size in _HOSTS.items():
             self.start(host, count=size.devices, serials=True)
@@ -185,6 +187,8 @@ def main() -> None:
     logging.disable(logging.CRITICAL)
     cloud, result = _Cloud('runTest'), unittest.TestResult()
     cloud.run(result)
+    # oslo.log's hook would hand an error to the logging that is disabled.
+    sys.excepthook = sys.__excepthook__
     for _, traceback in result.errors + result.failures:
         sys.exit(traceback)
     rows = _rows(cloud.seconds)
