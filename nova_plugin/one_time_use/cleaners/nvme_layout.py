@@ -33,6 +33,10 @@ _BUSY = (
 )
 
 
+class _Replaced(base.Failed):
+    """Another drive has come to the address."""
+
+
 @contextlib.contextmanager
 def preserved(namespaces: nvme_namespaces.Namespaces) -> Iterator[None]:
     """Undo any change to the namespaces, however the erase ends.
@@ -65,6 +69,10 @@ def preserved(namespaces: nvme_namespaces.Namespaces) -> Iterator[None]:
         raise
     try:
         _restore(job, identity, layout, keep_one=True)
+    except _Replaced:
+        # It may be the other drive that was found to have no marks.
+        job.erased = job.verified = False
+        raise
     except base.Failed as exc:
         raise base.Failed(
             Reason.of(Code.LAYOUT_NOT_RESTORED, cause=exc.reason)
@@ -83,9 +91,15 @@ def _restore(
     def attempt() -> bool:
         # The kernel resets a controller whose command has timed out.
         name = inspection.await_controller(job).name
-        namespaces = nvme_namespaces.Namespaces(
-            nvme_cli.Controller(job, name), identity
-        )
+        controller = nvme_cli.Controller(job, name)
+        # The erase may have failed because the drive was being replaced.
+        if (serial := controller.identify().serial) != identity.serial:
+            raise _Replaced(
+                Reason.of(
+                    Code.WRONG_SERIAL, found=serial, expected=identity.serial
+                )
+            )
+        namespaces = nvme_namespaces.Namespaces(controller, identity)
         try:
             _change_to(namespaces, layout, keep_one)
         except nvme_cli.Refused as exc:

@@ -361,6 +361,25 @@ class TidyingTest(DriveTestCase):
         self.assertRaises(Killed, self.clean)
         self.assert_cleans(revision=2)
 
+    def test_drive_that_replaces_a_failing_one_keeps_its_namespaces(self):
+        def replace_drive():
+            self.machine.show_serial(ADDRESS, b'S2')
+            self.drive.change(refuses={'format': 'Internal Error'})
+
+        self.plug(SCATTERED, **FORMAT)
+        self.after('format', replace_drive)
+        with self.assertRaisesRegex(base.Failed, 'format.*Internal'):
+            self.clean()
+        self.assertEqual([1, 2, 3], list(self.layout()))
+
+    def test_erase_does_not_count_if_another_drive_is_there_afterwards(self):
+        self.plug(SCATTERED, **FORMAT)
+        self.after('format', lambda: self.machine.show_serial(ADDRESS, b'S2'))
+        with self.assertRaisesRegex(base.Failed, "^The drive's serial is S2"):
+            self.clean()
+        self.assertFalse(self.job.erased)
+        self.assertEqual([1, 2, 3], list(self.layout()))
+
     def test_drive_counts_as_erased_though_tidying_fails(self):
         self.plug(SCATTERED, **FORMAT)
         refusal = {'manage': 'Internal Error'}
