@@ -43,6 +43,8 @@ STATUSES = {
 }
 _DO_NOT_RETRY = 0x4000
 _RUNNING, _FAILED = 2, 3
+# Tests poll without a pause, so a wait that never ends has to be cut short.
+_COMMAND_LIMIT = 5000
 # The size of the metadata and the power of two of the block. The first is not
 # supported, and the last needs the upper bits of an index.
 _FORMATS = [(0, 0), (8, 9), (0, 12), (0, 9), *[(8, 12)] * 14]
@@ -150,6 +152,7 @@ class Controller:
         #: The ranges that hold a tenant's data: at first, all that can.
         self.dirty = [(0, self.tnvmcap - self.reserved)]
         self._numbers = itertools.count(1)
+        self._commands = itertools.count()
         self._contents = {}
 
     def add(self, nsid, namespace):
@@ -184,6 +187,7 @@ class Controller:
 
         :raises Error:
         """
+        assert next(self._commands) < _COMMAND_LIMIT, 'an endless loop'
         command = OPCODES.get(opcode)
         require(command, 'Invalid Command Opcode')
         self._count_writes()
