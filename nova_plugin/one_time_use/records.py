@@ -159,6 +159,9 @@ class Device(Facts):
     #: The latest that is known of an NVMe drive.
     drive: Drive | None = None
     baseline: Baseline | None = None
+    #: How often the clean drive was found written to, since its last use or
+    #: an operator's last action.
+    times_written: int = 0
     #: The firmware from before the last use, until it has been compared.
     firmware_before: Firmware | None = None
     #: How that use changed the firmware. It stays even if the change is later
@@ -236,6 +239,8 @@ class Device(Facts):
             device = device.having(baseline=None)
         if event is Event.CHECK_NEEDED:
             device = device.having(attempts=0)
+        if event in (Event.VACATED, Event.CLEAN_REQUESTED, Event.RELEASED):
+            device = device.having(times_written=0)
         if event in transitions.EXPOSING:
             device = device.exposed()
         device = device.having(**changes)

@@ -10,7 +10,8 @@ features:
   - |
     A clean drive that has been written to is dirty again. The cleaner compares
     its write counters after each reboot of the host, and every
-    ``[outfitter] drive_check_interval`` seconds.
+    ``[outfitter] drive_check_interval`` seconds. A drive that is found written
+    to three times between two uses is quarantined.
 upgrade:
   - |
     Once the cleaner has read a drive's write counters, no server gets that

@@ -33,6 +33,7 @@ from nova_plugin.one_time_use.transitions import State
 LOG = logging.getLogger(__name__)
 
 _IDLE = (State.AVAILABLE, State.QUARANTINED, State.RETIRED)
+_ANOTHER_DEVICE = (Code.NOT_NVME, Code.WRONG_MODEL, Code.WRONG_SERIAL)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -171,6 +172,9 @@ class DriveChecker:
         LOG.warning('Device %s: %s', device.address, reason)
         if device.state is not State.CHECKING:
             return device
+        if found.failure and found.failure.code in _ANOTHER_DEVICE:
+            # On vfio-pci, it shows the compute service no serial.
+            return device.after(Event.DOUBTED, found.failure)
         if found.host_use:
             return device.after(Event.FOUND_MOUNTED, found.host_use)
         if not _has_counters(device):

@@ -10,6 +10,10 @@ from nova_plugin.one_time_use.records import Drive
 from nova_plugin.one_time_use.records import Result
 from nova_plugin.one_time_use.transitions import Event
 
+# Something that keeps writing to an idle drive, or counters that move by
+# themselves, would otherwise have it erased at every check until it wears out.
+_MOST_REPEATED_ERASES = 2
+
 
 def after_clean(
     device: Device, outcome: Outcome, max_attempts: int
@@ -93,6 +97,12 @@ def found_written(
     if host_use:
         return device.after(
             Event.FOUND_MOUNTED, Reason.of(code, cause=host_use)
+        )
+    device = device.having(times_written=device.times_written + 1)
+    if device.times_written > _MOST_REPEATED_ERASES:
+        return device.after(
+            Event.DOUBTED,
+            Reason.of(Code.KEEPS_BEING_WRITTEN, count=device.times_written),
         )
     return device.queued(Event.FOUND_WRITTEN, Reason.of(code))
 

@@ -236,6 +236,24 @@ class BaselineTest(CheckTestCase):
         self.assert_state('available')
         self.assertEqual(['nvme', 'vfio-pci'], self.bindings)
 
+    def test_other_drive_that_vfio_hid_is_neither_offered_nor_erased(self):
+        for has_counters in (False, True):
+            self.setUp()
+            self.scan()
+            self.release()
+            if has_counters:
+                self.run_cleaner()
+            self.tags['managed'] = 'false'
+            self.serials[FIRST] = 'S2'
+            self.put_on('vfio-pci')
+            self.reboot()
+            self.scan()
+            self.poll()
+
+            self.assert_state('quarantined', 'wrong-serial')
+            self.assertFalse(self.record().is_new)
+            self.assertEqual([], self.eraser.calls)
+
 
 class IdleTest(CheckTestCase):
     def setUp(self):
@@ -252,6 +270,26 @@ class IdleTest(CheckTestCase):
         self.clock += 1
         self.run_cleaner()
         self.assertEqual([FIRST], self.eraser.calls)
+
+    def write_hourly(self, hours):
+        for _ in range(hours):
+            self.write()
+            self.clock += HOUR
+            self.run_cleaner()
+
+    def test_counters_that_keep_moving_do_not_have_it_erased_for_ever(self):
+        self.write_hourly(5)
+        self.assertEqual([FIRST, FIRST], self.eraser.calls)
+        self.assert_state('quarantined', 'keeps-being-written')
+        self.assert_erasure(False, False)
+
+    def test_count_of_writes_starts_again_after_a_use_or_a_request(self):
+        for restart in (self.use, self.request_clean):
+            self.write_hourly(2)
+            restart()
+            self.run_cleaner()
+        self.write_hourly(2)
+        self.assert_state('available', 'cleaned')
 
     def test_drive_that_a_server_has_is_not_touched(self):
         self.clock += HOUR
