@@ -14,12 +14,14 @@ class UnheardHost:
     """A compute host that may have events which the audit trail lacks."""
 
     host: str
-    #: ``never-heard``, ``silent`` or ``behind``.
+    #: ``never-heard``, ``silent``, ``behind`` or ``lost-events``.
     status: str
     #: When it last reported, or None.
     heard_at: str | None
     #: How many events it still had to send then, or None.
     unsent: int | None
+    #: The time before which it may have lost events for good, or None.
+    lost_before: str | None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -83,14 +85,19 @@ class OtuUse(base.Resource):
             and ``since`` and ``until`` in ISO 8601. ``limit`` is the size of
             a page.
         """
-        pages = [cls._page(session, filters)]
-        while marker := pages[-1]['next_marker']:
-            pages.append(cls._page(session, filters | {'marker': marker}))
+        pages = list(
+            base.pages(
+                session,
+                cls.base_path,
+                cls.resources_key,
+                version=cls.VERSION,
+                params=filters,
+            )
+        )
+        keys = [field.name for field in dataclasses.fields(UnheardHost)]
         # A host that has caught up meanwhile was missing from earlier pages.
         unheard = {
-            host['host']: UnheardHost(
-                host['host'], host['status'], host['heard_at'], host['unsent']
-            )
+            host['host']: UnheardHost(*(host[key] for key in keys))
             for page in pages
             for host in page['unheard_hosts']
         }
@@ -99,9 +106,3 @@ class OtuUse(base.Resource):
             list(unheard.values()),
             pages[-1]['dropped_before'],
         )
-
-    @classmethod
-    def _page(cls, session: adapter.Adapter, params: dict[str, Any]) -> Any:
-        return base.send(
-            session, cls.base_path, 'GET', version=cls.VERSION, params=params
-        ).json()

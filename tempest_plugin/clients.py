@@ -103,12 +103,9 @@ class OtuDevicesClient(_Client):
                 link['rel']: link['href']
                 for link in page.get(f'{key}_links', [])
             }
-            if 'next' in links:
-                query = parse.urlsplit(links['next']).query
-            elif marker := page.get('next_marker'):
-                query = parse.urlencode({**filters, 'marker': marker})
-            else:
+            if 'next' not in links:
                 return
+            query = parse.urlsplit(links['next']).query
 
 
 class ExtraSpecsClient(_Client):

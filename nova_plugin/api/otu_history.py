@@ -1,11 +1,12 @@
 """``/otu-history``: the audit trail of one-time-use devices."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 import contextlib
 import datetime
 from typing import Any
 
 from nova.api import validation
+from nova.api.openstack import common
 from nova.api.openstack import wsgi
 import nova.conf
 from nova.db.api import api as api_db
@@ -22,7 +23,7 @@ from nova_plugin.api import versions
 from nova_plugin.one_time_use.audit import entries
 from nova_plugin.one_time_use.audit import hosts
 from nova_plugin.one_time_use.audit import listing
-from nova_plugin.one_time_use.audit import recording
+from nova_plugin.one_time_use.audit import reports
 from nova_plugin.one_time_use.audit import retention
 from nova_plugin.one_time_use.audit import schema
 from outfitter import errors
@@ -35,6 +36,33 @@ _SINCE = microversion.Version(1, 5)
 _PAGE_SIZE = 1000
 
 
+class ViewBuilder(common.ViewBuilder):
+    def page(
+        self,
+        req: wsgi.Request,
+        page: listing.Page,
+        unheard: Iterable[hosts.Unheard],
+    ) -> dict[str, Any]:
+        body: dict[str, Any] = {
+            'uses': page.uses,
+            'dropped_before': entries.format_time(page.dropped_before),
+            'unheard_hosts': [
+                {
+                    'host': host.host,
+                    'status': host.status.value,
+                    'heard_at': entries.format_time(host.heard_at),
+                    'unsent': host.unsent,
+                    'lost_before': entries.format_time(host.lost_before),
+                }
+                for host in unheard
+            ],
+        }
+        if marker := page.next_marker:
+            href = self._get_next_link(req, str(marker), 'otu-history')
+            body['uses_links'] = [{'rel': 'next', 'href': href}]
+        return body
+
+
 class OtuHistoryController(wsgi.Controller):
     @wsgi.expected_errors((400, 404, 409, 503))
     @validation.query_schema(otu_history_schemas.QUERY)
@@ -44,30 +72,21 @@ class OtuHistoryController(wsgi.Controller):
             query = _query(req.GET)
         with _database() as engine:
             # Read first, this never vouches for more than the page has.
-            unheard = hosts.unheard(engine, req.GET.get('host'))
+            unheard = hosts.unheard(engine, req.GET.get('host'), query.since)
             page = listing.page(engine, query)
-        return {
-            'uses': page.uses,
-            'next_marker': page.next_marker and str(page.next_marker),
-            'dropped_before': entries.format_time(page.dropped_before),
-            'unheard_hosts': [
-                {
-                    'host': host.host,
-                    'status': host.status.value,
-                    'heard_at': entries.format_time(host.heard_at),
-                    'unsent': host.unsent,
-                }
-                for host in unheard
-            ],
-        }
+        return ViewBuilder().page(req, page, unheard)
 
-    @wsgi.response(204)
     @wsgi.expected_errors((400, 404, 409, 503))
     @validation.schema(otu_history_schemas.REPORT)
-    def report(self, req: wsgi.Request, body: dict[str, Any]) -> None:
+    def report(
+        self, req: wsgi.Request, body: dict[str, Any]
+    ) -> dict[str, Any]:
         versions.authorize(req, _SINCE, policies.REPORT_OTU_HISTORY)
         report = body['report']
         host = report['host']
+        summary = entries.Summary(
+            **{key: report[key] for key in otu_history_schemas.SUMMARY}
+        )
         with _invalid_as_400():
             sent = [entries.Entry.parse(host, e) for e in report['events']]
         with _database() as engine:
@@ -77,15 +96,13 @@ class OtuHistoryController(wsgi.Controller):
                     errors.Code.HOST_NOT_FOUND,
                     f'Host {host} is not mapped to a cell of this cloud.',
                 )
-            recording.record(engine, sent)
-            hosts.note_report(
-                engine, host, report['has_ledger'], report['unsent']
-            )
+            resend_after = reports.accept(engine, host, summary, sent)
             # The API has no periodic tasks, so the hosts' reports drive this.
             if days := CONF.outfitter.history_retention_days:
                 age = datetime.timedelta(days=days)
                 now = timeutils.utcnow().replace(microsecond=0)
                 retention.prune(engine, now - age)
+        return {'report': {'resend_after': resend_after}}
 
 
 def _query(given: Mapping[str, str]) -> listing.Query:

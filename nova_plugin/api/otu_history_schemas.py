@@ -3,12 +3,12 @@
 from nova.api.validation import parameter_types
 
 MAX_EVENTS = 100
+MAX_DEVICES = 900
 
-_UUID = {
-    'type': 'string',
-    'pattern': r'^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$',
-    'maxLength': 36,
-}
+_UUID_PATTERN = r'^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$'
+_UUID = {'type': 'string', 'pattern': _UUID_PATTERN, 'maxLength': 36}
+#: The keys of a report that describe the host's ledger.
+SUMMARY = ('has_ledger', 'last_sent', 'unsent', 'damaged', 'devices')
 _NAME = {'type': 'string', 'minLength': 1, 'maxLength': 255}
 _TEXT_OR_NULL = {'type': ['string', 'null']}
 _COUNT = {'type': 'integer', 'minimum': 0, 'maximum': 2**53}
@@ -70,14 +70,22 @@ REPORT = {
             'properties': {
                 'host': parameter_types.fqdn,
                 'has_ledger': {'type': 'boolean'},
+                'last_sent': _COUNT,
                 'unsent': _COUNT,
+                'damaged': _COUNT,
+                'devices': {
+                    'type': 'object',
+                    'patternProperties': {_UUID_PATTERN: {'type': 'boolean'}},
+                    'additionalProperties': False,
+                    'maxProperties': MAX_DEVICES,
+                },
                 'events': {
                     'type': 'array',
                     'items': _EVENT,
                     'maxItems': MAX_EVENTS,
                 },
             },
-            'required': ['host', 'has_ledger', 'unsent', 'events'],
+            'required': ['host', 'events', *SUMMARY],
             'additionalProperties': True,
         }
     },

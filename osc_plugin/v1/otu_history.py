@@ -171,9 +171,15 @@ def _value(use: otu_history.OtuUse, name: str) -> Any:
 def _warnings(history: otu_history.History) -> Iterable[str]:
     never = []
     for host in history.unheard_hosts:
+        if host.lost_before:
+            yield (
+                f'The list may be incomplete: the ledger of {host.host} was '
+                f'lost, restored or damaged before {host.lost_before}, and '
+                f'any events that it had not sent are missing.'
+            )
         if host.heard_at is None:
             never.append(host.host)
-        else:
+        elif host.status != 'lost-events':
             yield (
                 f'The list may be incomplete: {host.host} was last heard from '
                 f'at {host.heard_at}, with {host.unsent} events still to send.'

@@ -1,6 +1,8 @@
 """A compute host's requests to the audit trail, through the compute API."""
 
 from collections.abc import Mapping, Sequence
+import contextlib
+import dataclasses
 import functools
 import http
 from typing import Any
@@ -10,6 +12,7 @@ from keystoneauth1 import exceptions
 from keystoneauth1 import loading
 from oslo_config import cfg
 
+from nova_plugin.one_time_use.audit.entries import Summary
 from outfitter import microversion
 
 GROUP = cfg.OptGroup(
@@ -94,20 +97,18 @@ class Client:
         return connect(self._conf)
 
     def report(
-        self,
-        events: Sequence[Mapping[str, Any]],
-        unsent: int,
-        has_ledger: bool,
-    ) -> None:
-        """Send events, and say how many others the host still has to send.
+        self, events: Sequence[Mapping[str, Any]], summary: Summary
+    ) -> int | None:
+        """Send events, and a summary of the ledger.
 
+        :returns: None if they are stored. Otherwise, the trail lacks earlier
+            events, and this is the number of the last one that it has.
         :raises Unavailable:
         """
         report = {
             'host': self._host,
-            'has_ledger': has_ledger,
-            'unsent': unsent,
             'events': events,
+            **dataclasses.asdict(summary),
         }
         try:
             response = self._api.post(
@@ -121,8 +122,10 @@ class Client:
             )
         except exceptions.ClientException as exc:
             raise Unavailable(str(exc)) from exc
-        if response.status_code == http.HTTPStatus.NO_CONTENT:
-            return
+        if response.status_code == http.HTTPStatus.OK:
+            with contextlib.suppress(KeyError, TypeError, ValueError):
+                after = response.json()['report']['resend_after']
+                return None if after is None else int(after)
         message = (
             f'The compute API answered {response.status_code}: '
             f'{response.text[:300]!r}'

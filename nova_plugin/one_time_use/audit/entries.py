@@ -82,6 +82,21 @@ class Entry:
         return self.record.get('clean')
 
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Summary:
+    """What each report says of its host's ledger, besides the entries."""
+
+    has_ledger: bool = True
+    #: The highest number that the API has stored, as far as the host knows.
+    last_sent: int = 0
+    #: How many entries wait, other than those of this report.
+    unsent: int = 0
+    #: How many entries can never be sent.
+    damaged: int = 0
+    #: Whether the host has the device of each record, by the record's id.
+    devices: Mapping[str, bool] = dataclasses.field(default_factory=dict)
+
+
 def parse_time(text: str, day_time: str = '00:00:00') -> datetime.datetime:
     """Return an ISO 8601 time in UTC, in whole seconds. UTC is the default.
 

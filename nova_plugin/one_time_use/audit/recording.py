@@ -1,6 +1,6 @@
 """Storing the hosts' events, and keeping the table of uses true to them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 import datetime
 import hashlib
 import itertools
@@ -13,8 +13,8 @@ import sqlalchemy as sa
 from nova_plugin.one_time_use.audit import entries
 from nova_plugin.one_time_use.audit import stored
 from nova_plugin.one_time_use.audit import tables
-from nova_plugin.one_time_use.audit import uses
 from nova_plugin.one_time_use.audit.entries import Entry
+from nova_plugin.one_time_use.audit.tables import Presence
 
 _NEVER = datetime.datetime(1970, 1, 1)
 
@@ -33,6 +33,48 @@ def record(engine: sa.Engine, sent: Sequence[Entry]) -> None:
             for device_id, arrived in new.items()
         }
         for drive in sorted(drives):
+            _derive(db, drive)
+
+
+def changes_of_presence(
+    engine: sa.Engine, host: str, listed: Mapping[str, bool]
+) -> dict[str, Presence]:
+    """Compare a host's list of its records with what it listed before."""
+    devices, host = tables.devices, host.lower()
+    query = sa.select(devices.c.id, devices.c.host, devices.c.presence).where(
+        (devices.c.host == host) | devices.c.id.in_(listed)
+    )
+    with engine.connect() as db:
+        known = db.execute(query).all()
+    said = {
+        device_id: Presence.PRESENT if is_present else Presence.ABSENT
+        for device_id, is_present in listed.items()
+    }
+    return {
+        row.id: presence
+        for row in known
+        if (presence := said.get(row.id, Presence.FORGOTTEN)) != row.presence
+        or row.host != host
+    }
+
+
+@stored.retry_on_deadlock
+def note_presence(
+    engine: sa.Engine, host: str, listed: Mapping[str, bool]
+) -> None:
+    """Note which devices have left a host, and follow their drives."""
+    if not (changes := changes_of_presence(engine, host, listed)):
+        return
+    devices = tables.devices
+    with stored.writing(engine) as db:
+        for device_id, presence in changes.items():
+            db.execute(
+                devices.update()
+                .where(devices.c.id == device_id)
+                .values(host=host.lower(), presence=presence.value)
+            )
+        drives = sa.select(devices.c.drive).where(devices.c.id.in_(changes))
+        for drive in sorted(set(db.scalars(drives))):
             _derive(db, drive)
 
 
@@ -79,9 +121,13 @@ def _update_device(
     if old:
         db.execute(devices.update().where(is_this), values)
     else:
-        db.execute(
-            devices.insert(), {'id': device_id, 'pruned_at': _NEVER, **values}
+        values.update(
+            id=device_id,
+            host=arrived[-1].host.lower(),
+            presence=Presence.PRESENT.value,
+            pruned_at=_NEVER,
         )
+        db.execute(devices.insert(), values)
     return str(values['drive'])
 
 
@@ -100,8 +146,8 @@ def _derive(db: sa.Connection, drive: str) -> None:
     records = stored.records_of(db, drive)
     is_simple = len(records) == 1 and records[0].is_in_order
     start = records[0].derive_from if is_simple else 0
-    history = stored.load(db, [record.id for record in records], start)
-    derived = uses.derive(list(history.by_device.values()))
+    history = stored.load(db, records, start)
+    derived = history.derive()
     stored.store_uses(db, history, derived, start)
     if is_simple and len(derived) > 1:
         # The last use may yet turn out to be a failed claim, which would

@@ -46,10 +46,8 @@ def prune(engine: sa.Engine, cutoff: datetime.datetime) -> None:
 def _prune_drive(
     db: sa.Connection, drive: str, cutoff: datetime.datetime
 ) -> None:
-    history = stored.load(
-        db, [record.id for record in stored.records_of(db, drive)]
-    )
-    derived = uses.derive(list(history.by_device.values()))
+    history = stored.load(db, stored.records_of(db, drive))
+    derived = history.derive()
     horizon = _horizon(derived, cutoff)
     dropped = {
         entry.id

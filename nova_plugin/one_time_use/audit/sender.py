@@ -25,15 +25,16 @@ from nova_plugin.one_time_use.store.schema import Channel
 LOG = logging.getLogger(__name__)
 
 _BATCH_ENTRIES = 100
-# By default, Nova's API refuses a body of more than 112 KiB.
-_BATCH_BYTES = 96 * 1024
+# By default, Nova's API refuses a body of more than 112 KiB, and the summary
+# needs room too.
+_BATCH_BYTES = 72 * 1024
 _TEXT_LENGTH = 2000
 
 # All of these are in seconds.
 _HEARTBEAT = 60
-_HEARTBEAT_WITHOUT_LEDGER = 3600
+_HEARTBEAT_WITHOUT_LEDGER = 300
 _LONGEST_BACK_OFF = 30
-_LONGEST_BACK_OFF_WITHOUT_LEDGER = 900
+_LONGEST_BACK_OFF_WITHOUT_LEDGER = 300
 _RETRY_REFUSED = 600
 _PRUNE_INTERVAL = 3600
 
@@ -95,8 +96,10 @@ class Sender:
         """Send a batch or a heartbeat, and say whether more may be waiting."""
         if not self._ledger:
             if time.monotonic() >= self._next_heartbeat:
-                self._api.report([], unsent=0, has_ledger=False)
-                self._next_heartbeat += _HEARTBEAT_WITHOUT_LEDGER
+                self._api.report([], entries.Summary(has_ledger=False))
+                self._next_heartbeat = (
+                    time.monotonic() + _HEARTBEAT_WITHOUT_LEDGER
+                )
             return False
         if batch := self._next_batch(self._ledger):
             self._deliver(self._ledger, batch)
@@ -148,8 +151,20 @@ class Sender:
         self._refused[number] = time.monotonic() + _RETRY_REFUSED
 
     def _report(self, ledger: Ledger, batch: Mapping[int, Any]) -> None:
-        others = ledger.count_unsent(Channel.AUDIT) - len(batch)
-        self._api.report(list(batch.values()), others, has_ledger=True)
+        progress = ledger.audit_progress()
+        summary = entries.Summary(
+            last_sent=progress.last_sent,
+            unsent=progress.unsent - len(batch),
+            damaged=progress.damaged,
+            devices={device.id: device.present for device in ledger.devices()},
+        )
+        after = self._api.report(list(batch.values()), summary)
+        if after is not None:
+            ledger.audit_again(after)
+            raise client.Unavailable(
+                f'It lacks the entries after number {after}, as if it had '
+                f'been restored from a backup. They will be sent again.'
+            )
         self._next_heartbeat = time.monotonic() + _HEARTBEAT
         if batch:
             ledger.mark_sent(Channel.AUDIT, batch)

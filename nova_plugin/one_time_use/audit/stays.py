@@ -2,12 +2,14 @@
 
 A drive has a record in the ledger of each host that it has been in, and gets a
 new one when its host is reinstalled. The records are matched by its serial.
+Some drives share a serial, so a match alone does not show that one has moved.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 import dataclasses
 import datetime
 import heapq
+import itertools
 import operator
 
 from nova_plugin.one_time_use.audit.entries import Entry
@@ -29,9 +31,19 @@ class Stay:
     arrived_at: datetime.datetime | None
     #: The last time at which the device is known to have been in the host.
     last_seen: datetime.datetime
+    #: Whether the host has said that the device left.
+    has_ended: bool
+
+    @property
+    def slot(self) -> tuple[str, str]:
+        first = self.record[self.places.start]
+        return first.host.lower(), first.record['address']
+
+    def spans(self, moment: datetime.datetime) -> bool:
+        return self.record[self.places.start].time <= moment <= self.last_seen
 
 
-def split(record: Sequence[Entry]) -> list[Stay]:
+def split(record: Sequence[Entry], gone: Collection[str]) -> list[Stay]:
     starts = [
         place
         for place, entry in enumerate(record)
@@ -48,6 +60,7 @@ def split(record: Sequence[Entry]) -> list[Stay]:
                 range(start, end),
                 first.time if is_arrival(first) else None,
                 max([first.time, *seen]),
+                end < len(record) or first.device_id in gone,
             )
         )
     return stays
@@ -72,26 +85,36 @@ def _shows_presence(entry: Entry) -> bool:
     )
 
 
+def is_serial_shared(stays: Sequence[Stay]) -> bool:
+    """Say whether two of the records have had a device at the same time."""
+    return sum(not stay.has_ended for stay in stays) > 1 or any(
+        other.arrived_at and stay.spans(other.arrived_at)
+        for stay, other in itertools.permutations(stays, 2)
+        if other.record is not stay.record
+    )
+
+
 def later(
-    stay: Stay,
-    place: int,
-    stays: Iterable[Iterable[Stay]],
+    stay: Stay, place: int, stays: Iterable[Stay], is_shared: bool
 ) -> Iterator[Entry]:
     """Return what happened to a drive after an entry, wherever it was.
 
-    Another record counts only if the drive arrived there after it was last
-    seen here. Otherwise it is a second port, or a drive with the same serial.
+    Another record counts only if the drive has left this host, and arrived
+    there after it was last seen here.
 
-    :param stays: The stays in each of the drive's records.
+    :param stays: The stays in all of the drive's records.
+    :param is_shared: Whether several drives or ports have the serial. One is
+        then followed only in its slot, as when its host is reinstalled.
     """
     record = stay.record
     elsewhere = [
         map(other.record.__getitem__, other.places)
-        for of_record in stays
-        for other in of_record
-        if other.record is not record
+        for other in stays
+        if stay.has_ended
+        and other.record is not record
         and other.arrived_at
         and other.arrived_at > stay.last_seen
+        and (not is_shared or other.slot == stay.slot)
     ]
     here = map(record.__getitem__, range(place + 1, len(record)))
     return heapq.merge(here, *elsewhere, key=_BY_TIME)

@@ -33,6 +33,11 @@ class History:
     by_device: Mapping[str, Sequence[Entry]]
     #: The row of each entry in the table of events, by the entry's id.
     arrivals: Mapping[str, int]
+    #: The ids of the records whose hosts no longer have the drive.
+    gone: Collection[str]
+
+    def derive(self) -> list[uses.Use]:
+        return uses.derive(list(self.by_device.values()), self.gone)
 
 
 @contextlib.contextmanager
@@ -50,13 +55,11 @@ def records_of(db: sa.Connection, drive: str) -> Sequence[Any]:
     return db.execute(query.order_by(devices.c.id)).all()
 
 
-def load(
-    db: sa.Connection, device_ids: Collection[str], start: int = 0
-) -> History:
+def load(db: sa.Connection, records: Sequence[Any], start: int = 0) -> History:
     events = tables.events
     by_device = {}
     arrivals: dict[str, int] = {}
-    for device_id in device_ids:
+    for device_id in (record.id for record in records):
         found = db.execute(
             events.select()
             .where(events.c.device_id == device_id, events.c.arrival >= start)
@@ -66,7 +69,8 @@ def load(
         by_device[device_id] = entries.in_order(
             Entry.parse(row.host, json.loads(row.record)) for row in found
         )
-    return History(by_device, arrivals)
+    gone = {r.id for r in records if r.presence != tables.Presence.PRESENT}
+    return History(by_device, arrivals, gone)
 
 
 def store_uses(

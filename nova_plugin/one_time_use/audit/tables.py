@@ -4,6 +4,7 @@ Everything is stored in ASCII, so the character set and the collation of Nova's
 database and of its connection do not matter.
 """
 
+import enum
 import hashlib
 from typing import Any
 from urllib import parse
@@ -26,6 +27,15 @@ class Key(sa.TypeDecorator[str]):
         if len(key) > _KEY_LENGTH:
             return hashlib.sha256(key.encode()).hexdigest()
         return key
+
+
+class Presence(enum.StrEnum):
+    """What a host last said of the device of a record."""
+
+    PRESENT = 'present'
+    ABSENT = 'absent'
+    #: The host no longer has the ledger that had the record.
+    FORGOTTEN = 'forgotten'
 
 
 METADATA = sa.MetaData()
@@ -57,6 +67,8 @@ devices = sa.Table(
     sa.Column('id', sa.String(36), primary_key=True),
     # This is the same for all of the records that have one model and serial.
     sa.Column('drive', sa.String(64), nullable=False),
+    sa.Column('host', sa.String(255), nullable=False),
+    sa.Column('presence', sa.String(16), nullable=False),
     sa.Column('last_number', sa.BigInteger, nullable=False),
     sa.Column('is_in_order', sa.Boolean, nullable=False),
     # The arrival of the first event that a new event can have a bearing on.
@@ -88,6 +100,9 @@ hosts = sa.Table(
     sa.Column('heard_at', sa.DateTime, nullable=False),
     sa.Column('has_ledger', sa.Boolean, nullable=False),
     sa.Column('unsent', sa.BigInteger, nullable=False),
+    sa.Column('last_sent', sa.BigInteger, nullable=False),
+    sa.Column('damaged', sa.BigInteger, nullable=False),
+    sa.Column('lost_before', sa.DateTime),
 )
 
 # Nova's own tables, which are only read.

@@ -5,11 +5,10 @@ any later ones, until the drive is erased or another server has it. Nothing
 that happens after that can change the use's outcome.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 import dataclasses
 import datetime
 import enum
-import itertools
 
 from nova_plugin.one_time_use.audit import entries
 from nova_plugin.one_time_use.audit import stays
@@ -67,17 +66,23 @@ class Use:
         return max(filter(None, times))
 
 
-def derive(histories: Sequence[Sequence[Entry]]) -> list[Use]:
+def derive(
+    histories: Sequence[Sequence[Entry]], gone: Collection[str] = ()
+) -> list[Use]:
     """Return the uses of one drive.
 
     :param histories: The entries of each of the drive's records, in order.
+    :param gone: The ids of the records whose hosts no longer have the drive.
     """
     records = [_with_lost_claims(_without_undone_claims(h)) for h in histories]
     serial = entries.serial_of(entry for h in histories for entry in h)
-    all_stays = [stays.split(record) for record in records]
+    all_stays = [
+        stay for record in records for stay in stays.split(record, gone)
+    ]
+    is_shared = stays.is_serial_shared(all_stays)
     beginnings = [
-        (stay.record[place], stays.later(stay, place, all_stays))
-        for stay in itertools.chain(*all_stays)
+        (stay.record[place], stays.later(stay, place, all_stays, is_shared))
+        for stay in all_stays
         for place in stay.places
         if _may_begin_use(stay.record, place)
     ]

@@ -1,6 +1,7 @@
 """The audit trail, from a host's ledger through the API to the command."""
 
 import csv
+import dataclasses
 import datetime
 import io
 import json
@@ -14,6 +15,7 @@ from osc_lib.cli import identity
 from oslo_utils import timeutils
 
 from nova_plugin.one_time_use.audit import client
+from nova_plugin.one_time_use.audit import entries
 from nova_plugin.one_time_use.audit import schema
 from nova_plugin.one_time_use.cleaners import base
 from nova_plugin.one_time_use.store.schema import Channel
@@ -28,6 +30,7 @@ from tests.unit.nova_plugin.one_time_use.audit import histories
 class AuditTest(otu.OtuTestCase):
     def setUp(self):
         super().setUp()
+        self.listed = {}
         self.cloud = self.connect('admin,member,reader')
         service = self.connect('service')
         api = adapter.Adapter(
@@ -81,8 +84,10 @@ class AuditTest(otu.OtuTestCase):
         self.assertEqual(status, response.status_code, response.text)
         return response.json() if response.text else None
 
-    def report(self, events, status=204, host='compute1', **options):
-        report = {'host': host, 'has_ledger': True, 'unsent': 0}
+    def report(self, events, status=200, host='compute1', **options):
+        self.listed.update({event['device_id']: True for event in events})
+        summary = entries.Summary(devices=self.listed)
+        report = {'host': host, **dataclasses.asdict(summary)}
         body = {'report': report | {'events': events}}
         return self.call('POST', '/reports', body, status, **options)
 
@@ -160,7 +165,7 @@ class AuditTest(otu.OtuTestCase):
     def test_pages_filters_and_retention(self):
         schema.upgrade(api_db.get_engine())
         self.map_host()
-        drive = histories.Record()
+        drive = histories.Record(serial='=S1')
         deleted_project = 'd' * 32
         for server, project in enumerate(['a' * 32, deleted_project] * 2):
             drive.use(f'server-{server}', project).erase().wait(days=1)
@@ -170,10 +175,14 @@ class AuditTest(otu.OtuTestCase):
         names = {'cloud': self.cloud, 'project_id': 'a' * 32}
         self.flags(max_limit=2, group='api')
         self.assertEqual(
-            ['server-4 S1 in-use'],
+            ['server-4 =S1 in-use'],
             manual.run_sample('sample-otu-history', **names),
         )
-        self.assertEqual(2, len(self.call('GET', '?limit=9')['uses']))
+        page = self.call('GET', '?limit=9')
+        self.assertEqual(2, len(page['uses']))
+        self.assertIn('/otu-history?limit=9&', page['uses_links'][0]['href'])
+        rows = csv.DictReader(io.StringIO(self.history(form='csv')))
+        self.assertEqual({"'=S1"}, {row['Serial'] for row in rows})
         self.assertEqual(5, len(self.history()))
         self.assertEqual(
             ['server-1', 'server-2'],
@@ -205,6 +214,12 @@ class AuditTest(otu.OtuTestCase):
         self.report([])
         self.assertEqual({'server-4': 'in use'}, self.outcomes())
         self.assertIn('have been dropped', self.warnings())
+
+        # The host is reinstalled.
+        self.listed.clear()
+        self.report([])
+        self.history()
+        self.assertIn('the ledger of compute1 was lost', self.warnings())
 
     def test_bad_requests_are_refused_with_a_code(self):
         (event,) = histories.Record().events

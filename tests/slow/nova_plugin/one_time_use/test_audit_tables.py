@@ -10,6 +10,7 @@ import uuid
 from oslo_db.sqlalchemy import engines
 
 from cloud_sandbox import mariadb
+from nova_plugin.one_time_use.audit import entries
 from nova_plugin.one_time_use.audit import hosts
 from nova_plugin.one_time_use.audit import retention
 from tests import helpers
@@ -50,7 +51,9 @@ class MariaDbTest(test_tables.TablesTest):
         def work(number):
             host, events = batches[number]
             self.api.report(events, host=host)
-            hosts.note_report(self.db, f'host{number // 2}', True, 1)
+            hosts.note_report(
+                self.db, f'host{number // 2}', entries.Summary(unsent=1)
+            )
             retention.prune(self.db, histories.START)
 
         with futures.ThreadPoolExecutor(8) as pool:

@@ -31,12 +31,15 @@ def upgrade() -> None:
         'outfitter_otu_devices',
         sa.Column('id', sa.String(36), primary_key=True),
         sa.Column('drive', sa.String(64), nullable=False),
+        sa.Column('host', sa.String(255), nullable=False),
+        sa.Column('presence', sa.String(16), nullable=False),
         sa.Column('last_number', sa.BigInteger, nullable=False),
         sa.Column('is_in_order', sa.Boolean, nullable=False),
         sa.Column('derive_from', sa.BigInteger, nullable=False),
         sa.Column('pruned_at', sa.DateTime, nullable=False),
     )
     _index('outfitter_otu_devices', 'drive')
+    _index('outfitter_otu_devices', 'host')
     _index('outfitter_otu_devices', 'pruned_at')
     _create(
         'outfitter_otu_uses',
@@ -62,6 +65,9 @@ def upgrade() -> None:
         sa.Column('heard_at', sa.DateTime, nullable=False),
         sa.Column('has_ledger', sa.Boolean, nullable=False),
         sa.Column('unsent', sa.BigInteger, nullable=False),
+        sa.Column('last_sent', sa.BigInteger, nullable=False),
+        sa.Column('damaged', sa.BigInteger, nullable=False),
+        sa.Column('lost_before', sa.DateTime),
     )
     trail = _create(
         'outfitter_otu_trail',

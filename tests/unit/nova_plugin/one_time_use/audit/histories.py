@@ -10,8 +10,10 @@ from nova_plugin.one_time_use import records
 from nova_plugin.one_time_use.audit import entries
 from nova_plugin.one_time_use.audit import listing
 from nova_plugin.one_time_use.audit import recording
+from nova_plugin.one_time_use.audit import reports
 from nova_plugin.one_time_use.audit import schema
 from nova_plugin.one_time_use.audit import tables
+from nova_plugin.one_time_use.audit import uses
 from nova_plugin.one_time_use.reasons import Code
 from nova_plugin.one_time_use.reasons import Reason
 from nova_plugin.one_time_use.store import serialization
@@ -41,6 +43,7 @@ class Record:
         self.host = host
         self.time = time
         self.number = 0
+        self.is_present = True
         self.events = []
         self.device = records.Device(
             id=str(uuid.uuid4()),
@@ -135,6 +138,10 @@ class Record:
         released = self.device.after(Event.RELEASED, reason, retirement=None)
         return self.save(released, 'admin')._returned()
 
+    def leave(self):
+        self.is_present = False
+        return self
+
     def retire(self):
         return self.save(self.device.retired('Old'), 'admin')
 
@@ -144,6 +151,11 @@ class Record:
         return self
 
 
+def derive(*records):
+    gone = {record.device.id for record in records if not record.is_present}
+    return uses.derive([record.entries() for record in records], gone)
+
+
 class Api:
     """Takes a host's reports straight to the tables, by default in SQLite."""
 
@@ -151,10 +163,19 @@ class Api:
         self.engine = engine or add_tables(sa.create_engine('sqlite://'))
         self.reports = []
 
-    def report(self, events, unsent=0, has_ledger=True, host='compute1'):
-        self.reports.append((len(events), unsent))
+    def report(self, events, summary=None, host='compute1'):
+        """Without a summary, only store the events."""
         sent = [entries.Entry.parse(host, event) for event in events]
-        recording.record(self.engine, sent)
+        if not summary:
+            return recording.record(self.engine, sent)
+        self.reports.append((len(events), summary.unsent))
+        return reports.accept(self.engine, host, summary, sent)
+
+    def list_devices(self, *records):
+        """Say which of the devices of one host it still has."""
+        devices = {record.device.id: record.is_present for record in records}
+        summary = entries.Summary(devices=devices)
+        self.report([], summary, records[0].host)
 
     def uses(self, limit=1000, since=None, until=None, **filters):
         found, marker = [], None

@@ -1,8 +1,10 @@
 """A host's sending of its ledger's history, through faults of the API."""
 
+import contextlib
 import io
 import json
 import logging
+import sqlite3
 import tempfile
 import unittest
 from unittest import mock
@@ -15,6 +17,8 @@ import requests
 
 from nova_plugin.one_time_use import records
 from nova_plugin.one_time_use.audit import client
+from nova_plugin.one_time_use.audit import entries
+from nova_plugin.one_time_use.audit import hosts
 from nova_plugin.one_time_use.audit import sender
 from nova_plugin.one_time_use.reasons import Code
 from nova_plugin.one_time_use.reasons import Reason
@@ -113,14 +117,43 @@ class SenderTest(unittest.TestCase):
         self.run_for(1)
         self.assertEqual((0, 0), (self.unsent(), self.logged('ERROR')))
 
+    def test_trail_that_is_restored_from_a_backup_is_filled_again(self):
+        self.ledger.save(new_device())
+        self.run_for(1)
+        database = self.trail.engine.raw_connection().driver_connection
+        backup = database.serialize()
+        self.ledger.save(new_device(), new_device())
+        self.run_for(1)
+        database.deserialize(backup)
+        self.assertEqual(1, self.trail.count_events())
+
+        self.clock.monotonic.return_value += 60
+        self.sender.step()
+        (host,) = hosts.unheard(self.trail.engine)
+        self.assertEqual(('behind', 2), (host.status, host.unsent))
+        self.run_for(1)
+        self.assertEqual((0, 3), (self.unsent(), self.trail.count_events()))
+        self.assertEqual([], hosts.unheard(self.trail.engine))
+
+    def test_damaged_entry_is_reported_as_lost(self):
+        self.ledger.save(new_device(), new_device())
+        file = self.ledger.folder / 'ledger.sqlite'
+        with contextlib.closing(sqlite3.connect(file)) as db, db:
+            db.execute("UPDATE events SET record = '{' WHERE id = 2")
+        with self.assertLogs(ledger.__name__, 'ERROR'):
+            self.run_for(100)
+        self.assertEqual([(1, 0), (0, 0)], self.trail.reports)
+        (host,) = hosts.unheard(self.trail.engine)
+        self.assertEqual('lost-events', host.status)
+
     def test_host_without_devices_reports_rarely_and_warns_of_nothing(self):
         self.sender = sender.Sender(self.api, None, INTERVAL)
         self.api.report.side_effect = client.Unavailable('409')
         self.run_for(10)
         self.api.report.side_effect = None
-        self.run_for(3000)
-        self.assertEqual([(0, 0)], self.trail.reports)
-        self.assertFalse(self.api.report.call_args.kwargs['has_ledger'])
+        self.run_for(500)
+        self.assertEqual([(0, 0)] * 2, self.trail.reports)
+        self.assertFalse(self.api.report.call_args.args[1].has_ledger)
         self.assertEqual(0, self.logged('WARNING'))
 
     def test_ledger_keeps_an_unfinished_use_beyond_the_limit(self):
@@ -180,20 +213,27 @@ class ClientTest(unittest.TestCase):
             ),
         )
 
-    def test_only_204_means_stored(self):
+    def test_only_the_apis_own_answer_means_stored(self):
         self.configure()
         api = client.Client(self.conf, 'compute1')
+        summary = entries.Summary()
         send = self.enterContext(mock.patch.object(requests.Session, 'send'))
         for status, error in (
             *((status, client.Refused) for status in (400, 413, 500)),
-            *((s, client.Unavailable) for s in (200, 302, 403, 404, 409, 503)),
+            *(
+                (s, client.Unavailable)
+                for s in (200, 204, 302, 403, 404, 409, 503)
+            ),
         ):
             send.return_value = response = requests.Response()
             response.status_code, response.raw = status, io.BytesIO(b'Text')
             with self.assertRaises(error) as raised:
-                api.report([], 0, True)
+                api.report([], summary)
             self.assertIs(error, type(raised.exception))
-        response.status_code = 204
-        api.report([], 0, True)
+        for after in (None, 0):
+            body = json.dumps({'report': {'resend_after': after}}).encode()
+            send.return_value = response = requests.Response()
+            response.status_code, response.raw = 200, io.BytesIO(body)
+            self.assertEqual(after, api.report([], summary))
         send.side_effect = requests.ConnectionError()
-        self.assertRaises(client.Unavailable, api.report, [], 0, True)
+        self.assertRaises(client.Unavailable, api.report, [], summary)

@@ -17,6 +17,7 @@ from nova_plugin.one_time_use.audit import rows
 from nova_plugin.one_time_use.audit import schema
 from nova_plugin.one_time_use.audit import tables
 from nova_plugin.one_time_use.audit import uses
+from nova_plugin.one_time_use.reasons import Code
 from nova_plugin.one_time_use.transitions import Event
 from tests.unit.nova_plugin.one_time_use.audit import histories
 from tests.unit.nova_plugin.one_time_use.audit.histories import Record
@@ -48,7 +49,7 @@ def live(record, chance, steps):
 
 
 def expected(*records):
-    derived = uses.derive([record.entries() for record in records])
+    derived = histories.derive(*records)
     shown = [rows.view(json.loads(rows.of(use)['record'])) for use in derived]
     return in_order(shown)
 
@@ -72,6 +73,8 @@ class TablesTest(unittest.TestCase):
 
     def send(self, record):
         self.api.report(record.events, host=record.host)
+        if not record.is_present:
+            self.api.list_devices(record)
 
     def insert(self, table, *values):
         with self.db.begin() as db:
@@ -126,6 +129,7 @@ class TablesTest(unittest.TestCase):
         self.chance.shuffle(batches)
         for host, batch in batches:
             self.api.report(batch * 2, host=host)
+        self.api.list_devices(old.leave())
         self.assertEqual(expected(old, new), self.api.uses())
         self.assertEqual(len(old.events + new.events), self.api.count_events())
 
@@ -136,11 +140,11 @@ class TablesTest(unittest.TestCase):
         self.send(record)
         with mock.patch.object(uses, 'derive', wraps=uses.derive) as derive:
             self.api.report(record.claim('last').events[-1:])
-        ((history,),) = derive.call_args.args
+        (history,), _ = derive.call_args.args
         self.assertEqual(11, len(history))
 
     def test_serial_that_is_learnt_on_another_host_joins_the_records(self):
-        old = Record().use('a')
+        old = Record().use('a').leave()
         new = Record('compute2', old.time + DAY, serial=None)
         other_function = Record('compute2', new.time, address='0000:81:00.1')
         other_model = Record('compute2', new.time, model='8086:0a54')
@@ -224,7 +228,7 @@ class TablesTest(unittest.TestCase):
         retention.prune(self.db, cutoff)
 
     def test_pruning_drops_only_whole_uses_that_are_finished_and_old(self):
-        old = live(Record(), self.chance, 40)
+        old = live(Record(), self.chance, 40).leave()
         new = live(Record('compute2', old.time + DAY), self.chance, 40)
         self.send(old)
         self.send(new)
@@ -262,21 +266,28 @@ class TablesTest(unittest.TestCase):
         self.assertEqual(['in-use'], self.outcomes(instance_id='c'))
 
     def test_only_hosts_that_may_have_unsent_events_are_named(self):
-        mapped = ('Fine', 'never', 'no-devices', 'silent', 'behind')
+        mapped = ('Fine', 'never', 'no-devices', 'silent', 'behind', 'cut-off')
         self.insert(tables.host_mappings, *({'host': name} for name in mapped))
         timeutils.set_time_override(histories.START)
-        hosts.note_report(self.db, 'fine', True, 9)
-        hosts.note_report(self.db, 'no-devices', False, 0)
-        hosts.note_report(self.db, 'silent', True, 0)
-        hosts.note_report(self.db, 'deleted', True, 0)
-        hosts.note_report(self.db, 'deleted-early', True, 2)
+
+        def report(host, **summary):
+            hosts.note_report(self.db, host, entries.Summary(**summary))
+
+        report('cut-off', has_ledger=False)
+        timeutils.advance_time_seconds(600)
+        report('fine', unsent=9)
+        report('no-devices', has_ledger=False)
+        report('silent')
+        report('deleted')
+        report('deleted-early', unsent=2)
         timeutils.advance_time_seconds(301)
         for _ in range(2):
-            hosts.note_report(self.db, 'FINE', True, 0)
-        hosts.note_report(self.db, 'behind', True, 3)
+            report('FINE')
+        report('behind', unsent=3)
         self.assertEqual(
             [
                 ('behind', 'behind', 3),
+                ('cut-off', 'silent', 0),
                 ('deleted-early', 'silent', 2),
                 ('never', 'never-heard', None),
                 ('silent', 'silent', 0),
@@ -284,3 +295,42 @@ class TablesTest(unittest.TestCase):
             [(h.host, h.status, h.unsent) for h in hosts.unheard(self.db)],
         )
         self.assertEqual(1, len(hosts.unheard(self.db, 'Never')))
+
+    def test_erase_elsewhere_counts_only_while_the_drive_is_gone(self):
+        old = Record().use('a')
+        self.send(old)
+        self.send(Record('compute2', old.time + DAY).erase())
+        self.assertEqual(['waiting'], self.outcomes())
+        for is_present, outcome in ((False, 'erased'), (True, 'waiting')):
+            old.is_present = is_present
+            self.api.list_devices(old)
+            self.assertEqual([outcome], self.outcomes())
+        self.assertEqual([], hosts.unheard(self.db))
+
+    def test_reinstalled_host_stays_named_for_the_time_before(self):
+        timeutils.set_time_override(histories.START + DAY)
+        old = Record().use('a')
+        new = Record(time=old.time + DAY).erase()
+        for record in (old, new, new):
+            self.send(record)
+            self.api.list_devices(record)
+            timeutils.advance_time_seconds(60)
+        self.assertEqual(['erased'], self.outcomes())
+        (host,) = hosts.unheard(self.db)
+        noticed = histories.START + DAY + datetime.timedelta(minutes=1)
+        self.assertEqual(
+            ('lost-events', noticed), (host.status, host.lost_before)
+        )
+        self.assertEqual([host], hosts.unheard(self.db, since=noticed))
+        self.assertEqual([], hosts.unheard(self.db, since=noticed + DAY))
+
+    def test_restored_ledger_is_a_loss_and_a_renamed_host_is_not(self):
+        record = Record().use('a')
+        summary = entries.Summary(devices={record.device.id: True})
+        self.api.report(record.events, summary)
+        self.api.report([], summary, 'renamed')
+        self.api.report([], entries.Summary(), 'compute1')
+        self.assertEqual([], hosts.unheard(self.db))
+        record.after(Event.DOUBTED, Code.LEDGER_RESTORED)
+        self.api.report(record.events[-1:], summary, 'renamed')
+        self.assertEqual(['renamed'], [h.host for h in hosts.unheard(self.db)])

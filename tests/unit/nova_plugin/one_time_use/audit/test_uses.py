@@ -15,14 +15,11 @@ from nova_plugin.one_time_use.reasons import Code
 from nova_plugin.one_time_use.store import ledger
 from nova_plugin.one_time_use.transitions import Event
 from tests.unit.nova_plugin.one_time_use.audit import histories
+from tests.unit.nova_plugin.one_time_use.audit.histories import derive
 from tests.unit.nova_plugin.one_time_use.audit.histories import Record
 
 RELEASED_LEDGER = pathlib.Path(__file__).parents[1] / 'released/ledger.sql'
 HOUR = datetime.timedelta(hours=1)
-
-
-def derive(*records):
-    return uses.derive([record.entries() for record in records])
 
 
 def outcomes(*records):
@@ -41,7 +38,7 @@ def in_format_1(record):
 
 def moved(record, host='compute2', **facts):
     """Return the record that the same drive gets in another ledger."""
-    return Record(host, record.time + HOUR, **facts)
+    return Record(host, record.leave().time + HOUR, **facts)
 
 
 class OneRecordTest(unittest.TestCase):
@@ -247,6 +244,7 @@ class SeveralRecordsTest(unittest.TestCase):
         old = Record().use('a')
         new = moved(old).use('b')
         old.wait(days=1).after(Event.DOUBTED, Code.WAS_AWAY)
+        old.is_present, new.is_present = True, False
         self.assertEqual(
             [('a', 'reused'), ('b', 'erased')], outcomes(old.erase(), new)
         )
@@ -255,6 +253,7 @@ class SeveralRecordsTest(unittest.TestCase):
         home = Record().use('a').release()
         away = moved(home).use('b')
         home.wait(days=1).after(Event.FOUND_WRITTEN, Code.WRITTEN).erase()
+        home.is_present, away.is_present = True, False
         self.assertEqual(
             [('a', 'released'), ('b', 'erased')], outcomes(home, away)
         )
@@ -291,6 +290,33 @@ class SeveralRecordsTest(unittest.TestCase):
         twin.wait(days=1).use('b').erase()
         self.assertEqual(
             [('a', 'waiting'), ('b', 'erased')], outcomes(here, twin)
+        )
+
+    def test_later_drive_with_the_same_serial_erases_nothing_here(self):
+        for here, outcome in (
+            (Record().claim('a'), 'in-use'),
+            (Record().use('a').fail(), 'failed'),
+        ):
+            twin = Record('compute2', here.time + HOUR).erase()
+            self.assertEqual([('a', outcome)], outcomes(here, twin))
+
+    def test_serial_that_two_drives_have_had_at_once_is_not_followed(self):
+        old = Record().use('a')
+        first, second = moved(old), moved(old, 'compute3').wait(days=1)
+        self.assertEqual(
+            [('a', 'waiting')], outcomes(old, first, second.erase())
+        )
+        self.assertEqual(
+            [('a', 'waiting')], outcomes(old, first.leave(), second)
+        )
+
+    def test_drives_with_one_serial_are_followed_in_their_slots(self):
+        slots = {'a': '0000:81:00.0', 'b': '0000:82:00.0'}
+        old = [Record(address=at).use(name) for name, at in slots.items()]
+        new = [moved(one, one.host, address=one.device.address) for one in old]
+        new[1].erase()
+        self.assertEqual(
+            [('a', 'waiting'), ('b', 'erased')], outcomes(*old, *new)
         )
 
 
