@@ -77,6 +77,10 @@ def _cell(value: Any) -> Any:
     return value if isinstance(value, int) else common.Cell(value)
 
 
+def _reason(device: resources.OtuDevice) -> str:
+    return common.printable(device.reason or '')
+
+
 def _warn_unless_erased(device: resources.OtuDevice) -> None:
     """Say what the next server may find on a device that was released."""
     if device.is_erased is None:
@@ -94,10 +98,12 @@ def _warn_unless_erased(device: resources.OtuDevice) -> None:
 
 
 def _retirement_outlook(device: resources.OtuDevice) -> str:
-    """Say whether a device that was just retired may leave the building."""
+    """Say what has become of the data on a device that was just retired."""
+    if device.is_erased and device.is_verified:
+        return 'It is erased and verified.'
     if device.is_erased:
-        checked = 'and verified' if device.is_verified else 'but not verified'
-        return f'It is erased {checked}, and may leave the building.'
+        # The reason tells if a server's own firmware carried out the erase.
+        return f'It is erased, but NOT verified. {_reason(device)}'
     if not device.is_present:
         return 'It is NOT erased, and its host no longer has it.'
     next_step = {
@@ -306,6 +312,13 @@ class ReleaseOtuDevice(_ActionCommand):
 
     def _report(self, device: resources.OtuDevice) -> None:
         _warn_unless_erased(device)
+        if device.state != 'available':
+            LOG.warning(
+                'Device %s is %s, and not available. %s',
+                device.address,
+                device.state,
+                _reason(device),
+            )
 
 
 class RetireOtuDevice(_DeviceCommand):

@@ -324,7 +324,7 @@ class CommandsTest(test_client.ClientMixin, otu.OtuTestCase):
         self.assertIn('NOT erased, and must not leave', printed)
         self.clean()
         printed, _ = self.run_command('retire', *device, '--reason=Worn')
-        self.assertIn('may leave the building', printed)
+        self.assertIn('It is erased', printed)
 
         printed, _ = self.run_command('list', '-f', 'json')
         self.assertEqual(
