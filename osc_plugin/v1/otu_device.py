@@ -66,6 +66,8 @@ def _line(event: dict[str, Any]) -> str:
     words = [event['time'], event['state'], event['reason']]
     if event['state'] == 'in-use' and event['instance_id']:
         words.append(f'by server {event["instance_id"]}')
+    if event.get('retired') and event['state'] != 'retired':
+        words.append('(retired)')
     if event['clean'] and (erased := event.get('erased')) is not None:
         words.append('(erased)' if erased else '(NOT erased)')
     if event['user_id']:

@@ -65,3 +65,32 @@ class OutcomeTest(unittest.TestCase):
             f'Device {ADDRESS} is retired. It is erased and verified.\n',
             self.retire(state='retired', erased=True, verified=True),
         )
+
+
+class ShowTest(unittest.TestCase):
+    def test_history_shows_the_retirement_of_a_device_in_use(self):
+        entry = dict.fromkeys(('reason', 'clean', 'user_id'))
+        entry |= {'time': 'T', 'state': 'in-use', 'instance_id': 'web'}
+        device = resources.OtuDevice.existing(
+            history=[
+                entry,
+                entry | {'retired': True, 'user_id': 'ann'},
+                entry | {'retired': True, 'state': 'retired'},
+            ]
+        )
+        command = otu_device.ShowOtuDevice(mock.Mock(), None)
+        arguments = command.get_parser('show').parse_args(['host', ADDRESS])
+
+        with mock.patch.object(
+            resources.OtuDevice, 'fetch', return_value=device
+        ):
+            *_, history = command.take_action(arguments)[1]
+
+        self.assertEqual(
+            [
+                'T in-use by server web',
+                'T in-use by server web (retired) (user ann)',
+                'T retired',
+            ],
+            history.human_readable().splitlines(),
+        )
