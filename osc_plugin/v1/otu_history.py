@@ -169,6 +169,12 @@ def _value(use: otu_history.OtuUse, name: str) -> Any:
 
 
 def _warnings(history: otu_history.History) -> Iterable[str]:
+    if not history.uses:
+        # Otherwise a typing error would read as "nothing is left to erase".
+        yield (
+            'No use was found. A misspelt host, serial or ID gives this '
+            'answer too.'
+        )
     never = []
     for host in history.unheard_hosts:
         if host.lost_before:

@@ -184,6 +184,8 @@ class AuditTest(otu.OtuTestCase):
         rows = csv.DictReader(io.StringIO(self.history(form='csv')))
         self.assertEqual({"'=S1"}, {row['Serial'] for row in rows})
         self.assertEqual(5, len(self.history()))
+        self.assertEqual([], self.history('--host', 'compute2'))
+        self.assertIn('No use was found', self.warnings())
         self.assertEqual(
             ['server-1', 'server-2'],
             list(
