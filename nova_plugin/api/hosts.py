@@ -12,6 +12,7 @@ import enum
 import functools
 import queue
 import threading
+import time
 from typing import Any, Protocol
 
 from nova import exception
@@ -32,6 +33,9 @@ LOG = logging.getLogger(__name__)
 #: The seconds that a host has to answer a question, once it has been sent.
 TIMEOUT = 5
 
+# Asking a large cell takes seconds, which count against the timeout. The hosts
+# that are asked last still get this long.
+_LEAST_TIMEOUT = 3
 # How many hosts are asked ahead of the last one that has answered.
 _WINDOW = 16
 # The seconds after which more hosts are asked though no answer has come.
@@ -101,7 +105,8 @@ class Hosts:
                     'The compute host is down. Try again later.',
                 )
             cell.check_queue(context)
-            return _answer(_start_question(context, cell, host, question))
+            call = _start_question(context, cell, host, question, TIMEOUT)
+            return _answer(call)
 
     def change(self, context: Any, mapping: Any, change: Change) -> Any:
         """Have a host make a change, within ``rpc_response_timeout`` or never.
@@ -209,7 +214,7 @@ def _start_all(
         if not isinstance(future.exception(), _NO_ANSWER):
             answered.put(count)
 
-    allowed = 0
+    allowed, deadline = 0, time.monotonic() + TIMEOUT
     for count, host in enumerate(hosts, 1):
         while count > allowed:
             try:
@@ -219,16 +224,21 @@ def _start_all(
                 # Each call would leave a thread stuck if the queue is down.
                 cell.check_queue(context)
                 allowed += _WINDOW
-        call = _start_question(context, cell, host, question)
+        timeout = max(deadline - time.monotonic(), _LEAST_TIMEOUT)
+        call = _start_question(context, cell, host, question, timeout)
         call.future.add_done_callback(functools.partial(note_answer, count))
         yield host, call
 
 
 def _start_question(
-    context: Any, cell: cells.Cell, host: str, question: Question
+    context: Any,
+    cell: cells.Cell,
+    host: str,
+    question: Question,
+    timeout: float,
 ) -> threads.Call:
     send = functools.partial(
-        question, cell.target(context), host, timeout=TIMEOUT
+        question, cell.target(context), host, timeout=timeout
     )
     # Unless the cell has a fault, an earlier question ends in this time.
     return cell.threads.start(send, cells.TIMEOUT + TIMEOUT)
@@ -245,7 +255,7 @@ def _answer_or_silence(host: str, call: threads.Call) -> Any:
     except rpcapi.HostUnsupported:
         return Silence.UNSUPPORTED
     except oslo_messaging.MessagingTimeout:
-        LOG.warning('Host %s did not answer in %s seconds.', host, TIMEOUT)
+        LOG.warning('Host %s did not answer in time.', host)
         return Silence.UNREACHABLE
     except Exception as exc:
         # Whatever is wrong with one host, the others are still shown.

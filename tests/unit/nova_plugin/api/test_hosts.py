@@ -60,6 +60,7 @@ class HostsTest(unittest.TestCase):
 
     def set_timeouts(self, seconds):
         self.patch(hosts, 'TIMEOUT', seconds)
+        self.patch(hosts, '_LEAST_TIMEOUT', seconds)
         self.patch(cells, 'TIMEOUT', seconds)
 
     def stuck(self, *args, **kwargs):
@@ -115,6 +116,18 @@ class HostsTest(unittest.TestCase):
         self.assertEqual(
             dict.fromkeys(silent, 'unreachable') | {'az': ['az']},
             self.ask_all([*silent, 'az'], question),
+        )
+
+    def test_host_that_is_asked_late_gets_less_time_but_not_too_little(self):
+        self.patch(hosts, '_LEAST_TIMEOUT', LONG - 2)
+        clock = self.patch(hosts, 'time')
+        clock.monotonic.side_effect = [0, 0, 1, 2 * LONG]
+
+        self.assertEqual(
+            {'a1': LONG, 'a2': LONG - 1, 'a3': LONG - 2},
+            self.ask_all(
+                ['a1', 'a2', 'a3'], lambda context, host, timeout: timeout
+            ),
         )
 
     def test_host_with_the_oldest_heartbeat_is_asked_first(self):
