@@ -18,8 +18,9 @@ import tempfile
 import time
 
 DEFAULT_STAGES = ('lint', 'docs', 'unit', 'functional', 'system')
-# These tests start sandboxes themselves, so they run outside the shared one.
-OUTSIDE = ('cloud_sandbox', 'project')
+# These tests start sandboxes themselves or need none, so they run outside the
+# shared one.
+OUTSIDE = ('cloud_sandbox', 'nova_fixtures', 'project')
 INSIDE = ('outfitter-sandbox', 'run', '--')
 # Apart from the default folder, so that a sandbox in use is left alone.
 STATE_DIR = '/var/lib/outfitter-sandbox-tests'

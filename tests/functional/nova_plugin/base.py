@@ -3,6 +3,7 @@
 Nova's own fixtures stand in for libvirt, Neutron, Cinder and Glance.
 """
 
+import gc
 import json
 import sys
 from unittest import mock
@@ -31,6 +32,8 @@ class NovaTestCase(base.ServersTestBase):
     microversion = '2.100'
 
     def setUp(self):
+        # Many tests' garbage at once would stop a later test for seconds.
+        gc.collect()
         # oslo.db pools MySQL's connections, but opens an SQLite file for each
         # transaction, which then spends longer on the schema than on its work.
         self.enterContext(mock.patch.object(pool, 'NullPool', UnlimitedPool))

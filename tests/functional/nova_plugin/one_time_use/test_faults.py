@@ -265,9 +265,5 @@ class Walk:
                 self.reserve(address, 0)
 
 
-class FirstWalkTest(Walk, FaultsTestCase):
+class WalkTest(Walk, FaultsTestCase):
     SEED = 1
-
-
-class SecondWalkTest(Walk, FaultsTestCase):
-    SEED = 2

@@ -1,9 +1,8 @@
-"""How upstream Nova gives out a dirty device, and how Outfitter does not.
+"""The ways in which upstream Nova gives out a dirty device are all closed.
 
-Each scenario ends as another tenant's server is offered what is left.
+Each scenario ends as another tenant's server is offered what is left. The
+slow tier runs the same scenarios on upstream Nova, and sees each one leak.
 """
-
-from unittest import mock
 
 from tests.functional.nova_plugin.one_time_use import otu
 
@@ -87,36 +86,6 @@ class Scenarios:
         self.use(self.boot_with_port)
         self.boot_with_port('ERROR' if self.PLUGINS else 'ACTIVE')
         self.conclude(0)
-
-
-class UpstreamTest(Scenarios, otu.OtuTestCase):
-    PLUGINS = False
-
-    def after_an_absence(self, new):
-        """Upstream Nova asks nothing of the operator."""
-
-    def conclude(self, clean, flavor=None):
-        self.fill(flavor)
-        self.assertNotEqual([], self.observer.leaks)
-
-    def test_misspelt_flag(self):
-        self.start(
-            specs=[otu.spec(one_time_use=None, **{'one-time-use': 'y'})]
-        )
-        self.use()
-        self.conclude(1)
-
-    def test_device_is_reserved_between_scheduling_and_the_claim(self):
-        self.start(count=1)
-        tracker = self.computes['compute1'].manager.rt
-        claim = tracker.instance_claim
-
-        def late(*args):
-            self.reserve(FIRST)
-            return claim(*args)
-
-        with mock.patch.object(tracker, 'instance_claim', late):
-            self.assertEqual([FIRST], self.devices_of(self.boot()))
 
 
 class GuardedTest(Scenarios, otu.OtuTestCase):
