@@ -57,7 +57,9 @@ def spare_state():
         folder = state.State(pathlib.Path(name, 'a state'))
         folder.create()
         if cache.exists():
-            shutil.copytree(cache, folder.cache)
+            # The slow tier's builds of nvme-cli are whole Debian trees.
+            builds = shutil.ignore_patterns('nvme-*')
+            shutil.copytree(cache, folder.cache, symlinks=True, ignore=builds)
         try:
             yield folder
         finally:
