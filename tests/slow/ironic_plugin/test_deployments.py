@@ -1,12 +1,17 @@
-"""Other kinds of Ironic: with no queue, with no database, and a large one."""
+"""Deploys in turn, and Ironic with no queue, no database or many nodes."""
 
 from concurrent import futures
 import json
+
+import requests
 
 from cloud_sandbox import supervisor
 from tests.steps import bios
 from tests.steps import old_raid
 from tests.system.ironic_plugin import base
+from tests.system.ironic_plugin.base import BIOS
+from tests.system.ironic_plugin.base import cli
+from tests.system.ironic_plugin.base import MACHINE
 
 JSON_RPC = """
 [DEFAULT]
@@ -18,6 +23,25 @@ host_ip = 127.0.0.1
 
 
 class DeploymentsTest(base.DeployTestCase):
+    def test_next_deploy_puts_back_what_a_template_changed(self):
+        self.template('CUSTOM_SMT', bios(LogicalProc='Disabled'))
+        for traits, expected in (['CUSTOM_SMT'], 'Disabled'), ([], 'Enabled'):
+            self.request(*traits)
+            shown = cli('plan', 'show', MACHINE.name, '-f', 'json')
+            self.start()
+            last = self.end()
+            self.assertEqual('succeeded', last.result, last.error)
+            attributes = requests.get(BIOS, timeout=30).json()['Attributes']
+            self.assertEqual(expected, attributes['LogicalProc'])
+            self.ironic.set_node_provision_state(
+                MACHINE.uuid, 'deleted', wait=True
+            )
+        first = json.loads(shown.stdout)[0]
+        self.assertEqual(
+            ('restore', bios(LogicalProc='Enabled')['args']),
+            (first['Source'], first['Arguments']),
+        )
+
     def test_node_is_planned_and_deployed_over_json_rpc(self):
         self.reconfigure(
             lambda text: text + JSON_RPC, 'ironic-conductor', 'ironic-api'

@@ -117,25 +117,6 @@ class DeployTest(base.DeployTestCase):
         ):
             self.ironic.set_node_provision_state(MACHINE.uuid, 'rebuild')
 
-    def test_next_deploy_puts_back_what_a_template_changed(self):
-        self.template('CUSTOM_SMT', bios(LogicalProc='Disabled'))
-        for traits, expected in (['CUSTOM_SMT'], 'Disabled'), ([], 'Enabled'):
-            self.request(*traits)
-            shown = cli('plan', 'show', MACHINE.name, '-f', 'json')
-            self.start()
-            last = self.end()
-            self.assertEqual('succeeded', last.result, last.error)
-            attributes = requests.get(BIOS, timeout=30).json()['Attributes']
-            self.assertEqual(expected, attributes['LogicalProc'])
-            self.ironic.set_node_provision_state(
-                MACHINE.uuid, 'deleted', wait=True
-            )
-        first = json.loads(shown.stdout)[0]
-        self.assertEqual(
-            ('restore', bios(LogicalProc='Enabled')['args']),
-            (first['Source'], first['Arguments']),
-        )
-
     def test_each_of_many_overlapping_patches_holds_or_gets_409(self):
         template = self.template('CUSTOM_A', files('/a'))
 

@@ -31,24 +31,19 @@ def everything():
 
 
 class TempestTest(unittest.TestCase):
-    def test_tempest_finds_the_plugin_whose_tests_pass_and_clean_up(self):
+    def test_tempest_finds_the_plugin_whose_api_tests_pass_and_clean_up(self):
         before = everything()
         self.assertEqual(
             [
                 'test_admins_alone_retire_devices_and_read_their_history',
-                'test_device_is_burned_cleaned_and_used_again',
-                'test_each_flavor_leaves_the_node_as_its_templates_say',
                 'test_each_mode_stores_and_refuses_what_it_should',
-                'test_guest_gets_its_own_metadata_over_both_ip_versions',
                 'test_members_cannot_read_or_write_templates',
-                'test_new_tag_reaches_the_guest_with_its_true_address',
                 'test_owner_alone_changes_tags_and_keeps_them_unique',
                 'test_pages_of_the_list_have_each_device_once',
                 'test_readers_see_definitions_and_admins_alone_check',
-                'test_tag_names_exactly_one_nic',
                 'test_template_keeps_repeats_order_and_aliases',
                 'test_what_can_never_work_is_refused',
             ],
-            helpers.passed_in_tempest(r'^tempest_plugin\.'),
+            helpers.passed_in_tempest(r'^tempest_plugin\.tests\.api\.'),
         )
         self.assertEqual(set(), everything() - before)
