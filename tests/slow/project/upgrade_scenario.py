@@ -264,6 +264,9 @@ class UpgradeScenario(debian_guest.DebianTestCase):
             ):
                 # A reason is a sentence, which a release may reword.
                 facts = without({'reason', 'history'}, old_row)
+                if clean := facts.get('clean'):
+                    # API 1.5 adds this key, which the release did not record.
+                    facts['clean'] = clean | {'uncovered_bytes': None}
                 self.assertEqual(facts, {key: new_row[key] for key in facts})
                 self.assertTrue(new_row['reason'] or not old_row['reason'])
         self.assertNotEqual([], operators_events(before))
