@@ -3,9 +3,12 @@
 from oslo_config import cfg
 from oslo_config import types
 
-GROUP = cfg.OptGroup('outfitter', title='Outfitter')
+from outfitter import options
+
+GROUP = options.GROUP
 
 OPTIONS: list[cfg.Opt] = [
+    options.ALLOW_UNKNOWN_RELEASE,
     cfg.StrOpt(
         'unrequested_templates',
         default='fail',

@@ -4,4 +4,4 @@ from ironic_plugin import upstream
 
 
 def dbsync() -> None:
-    upstream.CONDUCTOR.launch('ironic_plugin.db.cmd:main')
+    upstream.CONDUCTOR.launch('ironic_plugin.db.cmd:main', 'ironic-dbsync')

@@ -1,6 +1,5 @@
 """The check of deploy templates in ``outfitter-status``."""
 
-import contextlib
 import os
 
 from oslo_config import cfg
@@ -9,7 +8,6 @@ from ironic_plugin import conf
 from ironic_plugin import upstream
 from outfitter.status.host import Host
 from outfitter.status.verdict import Verdict
-from outfitter.upstream import UnsupportedService
 
 _NAME = 'outfitter'
 _BOTH = 'The API and the conductor each read one option, so set both.'
@@ -21,7 +19,11 @@ def deploy_templates(host: Host) -> Verdict:
     vendors = ironic.get(
         None, cfg.ListOpt('enabled_vendor_interfaces', default=[])
     )
-    verdict = Verdict(upstream.CONDUCTOR, _NAME in (*middleware, *vendors))
+    verdict = Verdict(
+        [upstream.API, upstream.CONDUCTOR],
+        ironic,
+        _NAME in (*middleware, *vendors),
+    )
     if not verdict.is_wanted:
         return verdict
     for option in conf.OPTIONS:
@@ -39,11 +41,9 @@ def deploy_templates(host: Host) -> Verdict:
         )
     if ironic.get(None, cfg.StrOpt('pin_release_version')):
         verdict.notes.append("While Ironic is pinned, upstream's rules apply.")
-    if url := ironic.get('database', cfg.StrOpt('connection')):
-        # The verdict itself reports a release that is not supported.
-        with contextlib.suppress(UnsupportedService):
-            upstream.CONDUCTOR.check_release()
-            _check_schema(url, verdict)
+    url = ironic.get('database', cfg.StrOpt('connection'))
+    if url and verdict.can_import_service():
+        _check_schema(url, verdict)
     return verdict
 
 

@@ -15,8 +15,9 @@ _COMMON = {
 
 API = upstream.Contract(
     'ironic',
-    39,
-    {
+    modules=['ironic_plugin.api.middleware'],
+    prepare=['ironic.objects:register_all'],
+    names={
         **_COMMON,
         f'{_V1}:Controller._subcontroller_map': None,
         f'{_V1}.bios:convert_with_links': 'rpc_bios node_uuid detail fields',
@@ -52,8 +53,9 @@ API = upstream.Contract(
 
 CONDUCTOR = upstream.Contract(
     'ironic',
-    39,
-    {
+    modules=['ironic_plugin.conductor.vendor'],
+    prepare=['ironic.objects:register_all'],
+    names={
         **_COMMON,
         'ironic.common.exception:IronicException._msg_fmt': None,
         f'{_DEPLOYMENTS}:start_deploy': (

@@ -4,9 +4,12 @@ from neutron.conf.agent import common as agent_config
 from neutron.conf.agent.metadata import config as metadata_config
 from oslo_config import cfg
 
-GROUP = cfg.OptGroup('outfitter', title='Outfitter')
+from outfitter import options
+
+GROUP = options.GROUP
 
 OPTIONS: list[cfg.Opt] = [
+    options.ALLOW_UNKNOWN_RELEASE,
     cfg.IntOpt(
         'metadata_connections_per_guest',
         default=32,

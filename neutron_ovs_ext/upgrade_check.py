@@ -17,7 +17,9 @@ def distributed_metadata(host: Host) -> Verdict:
         'neutron', 'neutron-openvswitch-agent', *names.AGENT_FILES
     )
     extensions = agent.get('agent', cfg.ListOpt('extensions', default=[]))
-    verdict = Verdict(upstream.AGENT, 'distributed_metadata' in extensions)
+    verdict = Verdict(
+        [upstream.AGENT], agent, 'distributed_metadata' in extensions
+    )
     if not verdict.is_wanted:
         return verdict
     mappings = agent.get('ovs', cfg.ListOpt('bridge_mappings', default=[]))

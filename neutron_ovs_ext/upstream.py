@@ -8,8 +8,8 @@ _CACHE = 'neutron.agent.resource_cache:RemoteResourceCache'
 
 AGENT = upstream.Contract(
     'neutron',
-    29,
-    {
+    modules=['neutron_ovs_ext.extension'],
+    names={
         # Its constructor keeps the os-ken application as ``_app``.
         _SWITCH: None,
         f'{_SWITCH}._get_dp': 'self',

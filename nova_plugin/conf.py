@@ -2,9 +2,12 @@
 
 from oslo_config import cfg
 
-GROUP = cfg.OptGroup('outfitter', title='Outfitter')
+from outfitter import options
+
+GROUP = options.GROUP
 
 OPTIONS: list[cfg.Opt] = [
+    options.ALLOW_UNKNOWN_RELEASE,
     cfg.BoolOpt(
         'unique_device_tags',
         default=True,

@@ -9,8 +9,8 @@ from typing import Any
 from oslo_config import cfg
 
 from nova_plugin import conf
+from outfitter.config_files import Settings
 from outfitter.status.host import Host
-from outfitter.status.host import Settings
 
 COMMAND = 'outfitter-nova-compute'
 DRIVER = 'outfitter.LibvirtDriver'

@@ -4,16 +4,20 @@ from nova_plugin import upstream
 
 
 def compute() -> None:
-    upstream.COMPUTE.launch('nova_plugin.compute.cmd:main')
+    upstream.COMPUTE.launch('nova_plugin.compute.cmd:main', 'nova-compute')
 
 
 def dbsync() -> None:
-    upstream.API.launch('nova_plugin.one_time_use.audit.cmd:main')
+    upstream.API.launch('nova_plugin.one_time_use.audit.cmd:main', 'nova-api')
 
 
 def device_cleaner() -> None:
-    upstream.CLEANER.launch('nova_plugin.one_time_use.cleaning.cmd:main')
+    upstream.CLEANER.launch(
+        'nova_plugin.one_time_use.cleaning.cmd:main', 'nova-compute'
+    )
 
 
 def metadefs() -> None:
-    upstream.IMAGE_PROPERTIES.launch('nova_plugin.extra_specs.metadefs:main')
+    upstream.IMAGE_PROPERTIES.launch(
+        'nova_plugin.extra_specs.metadefs:main', 'nova-api'
+    )

@@ -37,7 +37,8 @@ def device_tags(host: Host) -> Verdict:
         compute for compute in computes if compute.has_novas_driver
     ]
     verdict = Verdict(
-        upstream.COMPUTE,
+        [upstream.API, upstream.METADATA, upstream.COMPUTE],
+        api.settings,
         api.has_metadata
         or bool(with_our_driver)
         or any(
@@ -71,7 +72,9 @@ def extra_spec_validation(host: Host) -> Verdict:
     api = deployment.Api.of(host)
     mode = deployment.option(api.settings, 'default_validation')
     verdict = Verdict(
-        upstream.API, api.has_compute or (api.is_on_host and mode != 'stock')
+        [upstream.API],
+        api.settings,
+        api.has_compute or (api.is_on_host and mode != 'stock'),
     )
     if verdict.is_wanted and not api.has_compute:
         verdict.warnings.append(_ENABLE_API)
@@ -85,7 +88,11 @@ def extra_spec_validation(host: Host) -> Verdict:
 
 def one_time_use(host: Host) -> Verdict:
     api = deployment.Api.of(host)
-    verdict = Verdict(upstream.COMPUTE, is_wanted=False)
+    verdict = Verdict(
+        [upstream.API, upstream.COMPUTE, upstream.CLEANER],
+        api.settings,
+        is_wanted=False,
+    )
     for compute in deployment.computes(host):
         specs = compute.device_specs()
         verdict.failures += _flag_typos(specs)

@@ -20,8 +20,10 @@ _NOTIFICATIONS = {
 
 API = upstream.Contract(
     'nova',
-    34,
-    {
+    modules=['nova_plugin.api.router', 'nova_plugin.one_time_use.audit.cmd'],
+    late_options=['rpc_response_timeout'],
+    prepare=['nova.objects:register_all'],
+    names={
         f'{_API}.routes:ROUTE_LIST': None,
         f'{_API}.routes:_create_controller': (
             'main_controller action_controller_list'
@@ -54,20 +56,25 @@ API = upstream.Contract(
 
 METADATA = upstream.Contract(
     'nova',
-    34,
-    {'nova.api.metadata.base:MD_JSON_NAME': None, **_DEVICE_LIST},
+    modules=['nova_plugin.api.metadata'],
+    prepare=['nova.objects:register_all'],
+    names={'nova.api.metadata.base:MD_JSON_NAME': None, **_DEVICE_LIST},
 )
 
 IMAGE_PROPERTIES = upstream.Contract(
     'nova',
-    34,
-    {'nova.objects.image_meta:ImageMetaProps._legacy_property_map': None},
+    modules=['nova_plugin.extra_specs.metadefs'],
+    prepare=['nova.objects:register_all'],
+    names={
+        'nova.objects.image_meta:ImageMetaProps._legacy_property_map': None
+    },
 )
 
 CLEANER = upstream.Contract(
     'nova',
-    34,
-    {
+    modules=['nova_plugin.one_time_use.cleaning.cmd'],
+    prepare=['nova.objects:register_all'],
+    names={
         f'{_REPORT}.invalidate_resource_provider': (
             'self name_or_uuid cacheonly'
         ),
@@ -77,8 +84,9 @@ CLEANER = upstream.Contract(
 
 COMPUTE = upstream.Contract(
     'nova',
-    34,
-    {
+    modules=['nova_plugin.compute.manager', 'nova_plugin.compute.driver'],
+    prepare=['nova.objects:register_all'],
+    names={
         f'{_MANAGER}._attach_interface': (
             'self context instance network_id port_id requested_ip tag'
         ),

@@ -12,8 +12,7 @@ _RESOURCE = 'openstack.resource:Resource'
 
 SDK = upstream.Contract(
     'openstacksdk',
-    4,
-    {
+    names={
         'cliff.columns:FormattableColumn()._value': None,
         f'{_RESOURCE}._attributes_iterator': 'components',
         f'{_RESOURCE}._get_session': 'session',

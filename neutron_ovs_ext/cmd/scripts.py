@@ -4,6 +4,7 @@ import sys
 from typing import Any
 import warnings
 
+from neutron_ovs_ext import names
 from neutron_ovs_ext import upstream
 
 
@@ -11,4 +12,8 @@ def metadata() -> Any:
     if not sys.warnoptions:
         # Neutron's libraries fill a screen with deprecations on import.
         warnings.simplefilter('ignore')
-    return upstream.AGENT.launch('neutron_ovs_ext.cmd.cli:main')
+    return upstream.AGENT.launch(
+        'neutron_ovs_ext.cmd.cli:main',
+        'neutron-openvswitch-agent',
+        *names.AGENT_FILES,
+    )

@@ -10,6 +10,7 @@ import sys
 from oslo_config import cfg
 from oslo_upgradecheck import upgradecheck
 
+from outfitter import config_files
 from outfitter import options
 from outfitter.status import host
 from outfitter.status import verdict
@@ -66,11 +67,11 @@ def main() -> int:
             '[--json]'
         )
     try:
-        arguments = host.config_options(argv, pathlib.Path.cwd())
+        arguments = config_files.config_options(argv, pathlib.Path.cwd())
         checks = Checks(host.Host(arguments))
         return upgradecheck.main(
             cfg.ConfigOpts(), 'outfitter', checks, argv, []
         )
-    except (cfg.Error, host.UsageError, UnicodeError) as exc:
+    except (cfg.Error, config_files.UsageError, UnicodeError) as exc:
         print(f'outfitter-status: {exc}', file=sys.stderr)
         return upgradecheck.Code.FAILURE

@@ -1,15 +1,22 @@
 """What the check of one feature found, and the result that reports it."""
 
+from collections.abc import Sequence
 import dataclasses
 
 from oslo_upgradecheck import upgradecheck
 
+from outfitter import config_files
+from outfitter import options
 from outfitter import upstream
+from outfitter.status import probe
 
 
 @dataclasses.dataclass
 class Verdict:
-    service: upstream.Contract
+    #: The contracts of the feature's parts, which are all with one service.
+    contracts: Sequence[upstream.Contract]
+    #: That service's configuration.
+    settings: config_files.Settings
     #: Whether any part of the feature is enabled on this host.
     is_wanted: bool
     #: Problems that stop a service, or leave something unprotected.
@@ -19,25 +26,53 @@ class Verdict:
     #: What an operator may want to know, though nothing is wrong.
     notes: list[str] = dataclasses.field(default_factory=list)
 
+    def can_import_service(self) -> bool:
+        """Whether the service is installed, and its contracts hold."""
+        return self._refusal() is None
+
     def result(self) -> upgradecheck.Result:
         failures, warnings = list(self.failures), list(self.warnings)
-        try:
-            self.service.check_release()
-        except upstream.UnsupportedService as exc:
-            if self.service.installed:
-                (failures if self.is_wanted else warnings).append(str(exc))
-            elif self.is_wanted:
-                name = self.service.distribution
+        service = self.contracts[0]
+        caution = []
+        if not service.installed:
+            name = service.distribution
+            if self.is_wanted:
                 warnings.append(
                     f'This Python environment has no {name}. Install '
                     f"Outfitter in {name}'s environment, and run the check "
                     f'from there.'
                 )
-        code, state = upgradecheck.Code.SUCCESS, 'On.'
+        elif refusal := self._refusal():
+            (failures if self.is_wanted else warnings).append(str(refusal))
+        elif service.is_unknown_release and self.is_wanted:
+            caution.append(service.untested_warning())
+        code = upgradecheck.Code.SUCCESS
         if failures:
-            code, state = upgradecheck.Code.FAILURE, 'Half enabled.'
-        elif warnings:
-            code, state = upgradecheck.Code.WARNING, 'Half enabled.'
+            code = upgradecheck.Code.FAILURE
+        elif warnings or caution:
+            code = upgradecheck.Code.WARNING
+        state = 'Half enabled.' if failures or warnings else 'On.'
         sentences = [state if self.is_wanted else 'Off.']
-        sentences += dict.fromkeys([*failures, *warnings, *self.notes])
+        sentences += dict.fromkeys(
+            [*failures, *warnings, *caution, *self.notes]
+        )
         return upgradecheck.Result(code, ' '.join(sentences))
+
+    def _refusal(self) -> upstream.UnsupportedService | None:
+        service = self.contracts[0]
+        try:
+            service.check_release(
+                self.settings.get(
+                    options.GROUP.name, options.ALLOW_UNKNOWN_RELEASE
+                )
+            )
+        except upstream.UnsupportedService as exc:
+            return exc
+        problems = [
+            problem
+            for contract in (self.contracts if self.is_wanted else ())
+            for problem in probe.problems(contract)
+        ]
+        return (
+            service.refusal([*dict.fromkeys(problems)]) if problems else None
+        )

@@ -78,6 +78,7 @@ class PackagingTest(unittest.TestCase):
             'openstack.outfitter.v1',
             'oslo.config.opts',
             'oslo.policy.policies',
+            'outfitter.contracts',
             'outfitter.upgrade_checks',
             'tempest.test_plugins',
         }

@@ -1,0 +1,1 @@
+"""Finding where installed code differs from what a plugin relies on."""
