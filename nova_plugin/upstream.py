@@ -1,5 +1,6 @@
 """Everything private to Nova that the plugins rely on."""
 
+from nova_plugin import compat
 from outfitter import upstream
 
 _API = 'nova.api.openstack.compute'
@@ -45,8 +46,10 @@ API = upstream.Contract(
         ),
         'nova.compute.api:API.attach_volume': (
             'self context instance volume_id device disk_bus device_type tag '
-            'supports_multiattach delete_on_termination needs_device_returned'
+            'supports_multiattach delete_on_termination '
+            '[needs_device_returned]'
         ),
+        compat.VOLUME_ATTACHMENT_CONTROLLER: None,
         'nova.api.wsgi:Router.__init__': 'self mapper',
         'nova.api.wsgi:Router()._router': None,
         'nova.policy:_ENFORCER': None,
@@ -76,7 +79,7 @@ CLEANER = upstream.Contract(
     prepare=['nova.objects:register_all'],
     names={
         f'{_REPORT}.invalidate_resource_provider': (
-            'self name_or_uuid cacheonly'
+            'self name_or_uuid [cacheonly]'
         ),
         **_NOTIFICATIONS,
     },
@@ -96,7 +99,7 @@ COMPUTE = upstream.Contract(
         f'{_MANAGER}._detach_volume': (
             'self context bdm instance destroy_bdm attachment_id'
         ),
-        f'{_MANAGER}._do_post_live_migration_at_destination': (
+        f'{_MANAGER}.post_live_migration_at_destination': (
             'self context instance block_migration'
         ),
         f'{_MANAGER}._do_swap_volume': (
@@ -111,7 +114,6 @@ COMPUTE = upstream.Contract(
             'self context instance block_device_info reboot_type'
         ),
         f'{_DRIVER}()._host': None,
-        'nova.virt.libvirt.host:Host()._event_handler': None,
         f'{_DRIVER}._build_device_metadata': 'self context instance',
         f'{_DRIVER}._clean_shutdown': 'self instance timeout retry_interval',
         f'{_DRIVER}._create_configdrive': (
@@ -123,9 +125,6 @@ COMPUTE = upstream.Contract(
         f'{_DRIVER}._get_disk_config_image_type': '',
         f'{_DRIVER}._get_pci_passthrough_devices': 'self',
         f'{_DRIVER}._handle_conn_event': 'self enabled reason',
-        'nova.virt.libvirt.host:LibvirtEventHandler._queue_event': (
-            'self event'
-        ),
         f'{_DRIVER}._get_guest_storage_config': (
             'self context instance image_meta disk_info rescue '
             'block_device_info flavor os_type'
@@ -172,9 +171,10 @@ COMPUTE = upstream.Contract(
             'self context new_tree allocations'
         ),
         f'{_REPORT}.invalidate_resource_provider': (
-            'self name_or_uuid cacheonly'
+            'self name_or_uuid [cacheonly]'
         ),
         'nova.service:SERVICE_MANAGERS': None,
+        **compat.COMPUTE_NAMES,
         **_NOTIFICATIONS,
     },
 )

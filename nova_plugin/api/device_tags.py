@@ -8,16 +8,18 @@ from nova import exception
 from nova import objects
 from nova.api.openstack.compute import attach_interfaces
 from nova.api.openstack.compute import servers
-from nova.api.openstack.compute import volume_attachments
 from nova.compute import api
 import nova.conf
 
+from nova_plugin import compat
 from nova_plugin.api import faults
 from nova_plugin.device_tags import refusals
 from nova_plugin.device_tags import tag_rules
 from outfitter import errors
 
 CONF = nova.conf.CONF
+
+_NovaVolumeAttachments: Any = compat.volume_attachment_controller()
 
 
 def answers_refusals(method: Callable[..., Any]) -> Callable[..., Any]:
@@ -85,7 +87,7 @@ class ComputeAPI(api.API):
             )
             tag_rules.check_new_disk(CONF, disks, tag)
             # From 2.101, Nova would answer before the host could refuse.
-            kwargs['needs_device_returned'] = True
+            kwargs |= compat.synchronous_attach()
         return super().attach_volume(context, instance, *args, **kwargs)
 
 
@@ -107,13 +109,7 @@ class InterfaceAttachmentController(
     )
 
 
-class VolumeAttachmentController(
-    _ChecksTags, volume_attachments.VolumeAttachmentController
-):
-    create = answers_refusals(
-        volume_attachments.VolumeAttachmentController.create
-    )
+class VolumeAttachmentController(_ChecksTags, _NovaVolumeAttachments):
+    create = answers_refusals(_NovaVolumeAttachments.create)
     # Its body may repeat the attachment's tag, which the schema checks.
-    update = answers_refusals(
-        volume_attachments.VolumeAttachmentController.update
-    )
+    update = answers_refusals(_NovaVolumeAttachments.update)

@@ -9,10 +9,10 @@ from nova.api.openstack.compute import attach_interfaces
 from nova.api.openstack.compute import flavors_extraspecs
 from nova.api.openstack.compute import routes
 from nova.api.openstack.compute import servers
-from nova.api.openstack.compute import volume_attachments
 import nova.conf
 import webob.dec
 
+from nova_plugin import compat
 from nova_plugin import conf
 from nova_plugin import upstream
 from nova_plugin.api import device_tags
@@ -33,7 +33,7 @@ _REPLACEMENTS = {
         device_tags.InterfaceAttachmentController
     ),
     servers.ServersController: device_tags.ServersController,
-    volume_attachments.VolumeAttachmentController: (
+    compat.volume_attachment_controller(): (
         device_tags.VolumeAttachmentController
     ),
 }

@@ -115,8 +115,8 @@ class ComputeManager(manager.ComputeManager):
         _NovaManager._process_instance_vif_deleted_event
     )
     # These replug the devices, or start the guest from its saved definition.
-    _do_post_live_migration_at_destination = _then_publish(
-        _NovaManager._do_post_live_migration_at_destination
+    post_live_migration_at_destination = _then_publish(
+        _NovaManager.post_live_migration_at_destination
     )
     _reboot_instance = _then_publish(_NovaManager._reboot_instance)
     resume_instance = _then_publish(_NovaManager.resume_instance)

@@ -12,8 +12,6 @@ from typing import Any
 from nova import context as nova_context
 from nova import exception
 from nova import objects
-from nova import thread_pool_factory
-from nova import vtpm
 from nova.compute import instance_actions
 from nova.compute import task_states
 from nova.compute import vm_states
@@ -25,6 +23,7 @@ from oslo_concurrency import lockutils
 from oslo_log import log as logging
 from oslo_serialization import jsonutils
 
+from nova_plugin import compat
 from nova_plugin.device_tags import database
 
 CONF = nova.conf.CONF
@@ -67,7 +66,7 @@ class ResetHandler:
 
     def __init__(self, host: Any, power_off: Callable[[Any], None]) -> None:
         self._host = host
-        self._queue_event = host._event_handler._queue_event
+        self._queue_event = compat.queue_event(host)
         self._power_off = power_off
         # The guests with RETAGGED. Any other's reset needs no database query.
         self._retagged: set[str] = set()
@@ -123,7 +122,7 @@ class ResetHandler:
             return
         # Firmware can reset a machine several times for one reboot.
         self._retagged.discard(event.uuid)
-        thread_pool_factory.spawn(self._restart, event, self.reboot_instance)
+        compat.spawn(self._restart, event, self.reboot_instance)
 
     def _queue(self, connection: Any, domain: Any, opaque: None) -> None:
         # libvirt's own thread calls this, and must neither block nor log.
@@ -215,7 +214,7 @@ class ResetHandler:
     ) -> str | None:
         """Name a device that a hard reboot without a user cannot set up."""
         if hardware.get_vtpm_constraint(instance.flavor, instance.image_meta):
-            security = vtpm.get_instance_tpm_secret_security(instance.flavor)
+            security = compat.tpm_secret_security(instance.flavor)
             if security != 'deployment' and not (
                 security == 'host'
                 and self._host.find_secret('vtpm', instance.uuid)

@@ -15,6 +15,7 @@ from nova.pci import manager as pci_manager
 from nova.pci import whitelist
 from oslo_log import log as logging
 
+from nova_plugin import compat
 from nova_plugin.one_time_use.store import device_store
 from nova_plugin.one_time_use.store import ledger
 from nova_plugin.one_time_use.store import placement
@@ -27,6 +28,7 @@ from nova_plugin.one_time_use.tracker import reconcile
 from nova_plugin.one_time_use.tracker import report_client
 from nova_plugin.one_time_use.tracker import revisions
 from nova_plugin.one_time_use.tracker import scanning
+from nova_plugin.one_time_use.tracker import unsupported
 from outfitter import errors
 
 CONF = nova.conf.CONF
@@ -62,11 +64,16 @@ class ResourceTracker(resource_tracker.ResourceTracker):
         """
         specs = whitelist.Whitelist(CONF.pci.device_spec).specs
         device_spec.check_spelling(specs)
-        if is_flagged := any(map(device_spec.is_set, specs)):
-            hypervisor.check_driver(self.driver)
         host_ledger = ledger.Ledger(
             CONF.outfitter.device_ledger_path, self.host, _LEDGER_TIMEOUT
         )
+        if not compat.HAS_ONE_TIME_USE:
+            entries = [spec.dev_spec_conf for spec in specs]
+            if problems := list(unsupported.problems(entries, host_ledger)):
+                raise exception.InvalidConfiguration(' '.join(problems))
+            return
+        if is_flagged := any(map(device_spec.is_set, specs)):
+            hypervisor.check_driver(self.driver)
         opener = opening.Opener(host_ledger)
         if opener.open_at_start(is_flagged):
             self._opener = opener

@@ -34,7 +34,8 @@ class Loaded:
     problems: list[str]
 
 
-class _Manager(extension.ExtensionManager[Any]):
+# Before 2026.1, stevedore's classes take no type parameter.
+class _Manager(extension.ExtensionManager):  # type: ignore[type-arg]
     """Reads the definitions as part of loading, into each extension's obj.
 
     So a bad definition goes to the same callback as a failed import.
@@ -42,7 +43,7 @@ class _Manager(extension.ExtensionManager[Any]):
 
     def _load_one_plugin(
         self, ep: metadata.EntryPoint, *args: Any, **kwargs: Any
-    ) -> extension.Extension[Any]:
+    ) -> 'extension.Extension[Any]':
         try:
             plugin = ep.load()
             definitions = list(_read(ep, plugin))

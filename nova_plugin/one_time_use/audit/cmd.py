@@ -10,6 +10,7 @@ from oslo_config import cfg
 from oslo_db import exception as db_exception
 import sqlalchemy as sa
 
+from nova_plugin import upstream
 from nova_plugin.one_time_use.audit import schema
 
 CONF = nova.conf.CONF
@@ -27,6 +28,7 @@ def main() -> None:
     CONF.register_cli_opt(cfg.SubCommandOpt('command', handler=_add_commands))
     try:
         config.parse_args(sys.argv, init_rpc=False)
+        upstream.API.check()
         if not CONF.api_database.connection:
             sys.exit(
                 '[api_database] connection is not set. Give the configuration '

@@ -8,9 +8,9 @@ from collections.abc import Iterable
 import copy
 from typing import Any
 
-import os_traits
 from oslo_log import log as logging
 
+from nova_plugin import compat
 from nova_plugin.one_time_use import records
 from nova_plugin.one_time_use.tracker import reconcile
 from nova_plugin.one_time_use.tracker.reconcile import HostDevices
@@ -91,8 +91,8 @@ class ReportClient:
             # not write it back.
             if 'reserved' not in values:
                 _reserve(new_tree, name, device, True)
-            if os_traits.HW_PCI_ONE_TIME_USE not in provider.traits:
-                new_tree.add_traits(name, os_traits.HW_PCI_ONE_TIME_USE)
+            if compat.ONE_TIME_USE_TRAIT not in provider.traits:
+                new_tree.add_traits(name, compat.ONE_TIME_USE_TRAIT)
         if allocations is not None:
             self._client.update_from_provider_tree(
                 context,
@@ -114,10 +114,10 @@ def _keep(old_tree: Any, new_tree: Any, name: str) -> None:
     ):
         new_tree.update_inventory(name, inventory)
     # With this trait, reserved=0 would later vouch for an unknown device.
-    if os_traits.HW_PCI_ONE_TIME_USE in traits:
-        new_tree.add_traits(name, os_traits.HW_PCI_ONE_TIME_USE)
+    if compat.ONE_TIME_USE_TRAIT in traits:
+        new_tree.add_traits(name, compat.ONE_TIME_USE_TRAIT)
     else:
-        new_tree.remove_traits(name, os_traits.HW_PCI_ONE_TIME_USE)
+        new_tree.remove_traits(name, compat.ONE_TIME_USE_TRAIT)
 
 
 def _allocatable(
