@@ -4,10 +4,14 @@ This module can be imported where Nova is not installed.
 """
 
 from collections.abc import Callable
+from concurrent import futures
 import pkgutil
-from typing import Any
+import sys
+from typing import Any, TypeVar
 
 from outfitter import releases
+
+_Result = TypeVar('_Result')
 
 _SINCE_2025_2 = releases.at_least('nova', '2025.2')
 _SINCE_2026_1 = releases.at_least('nova', '2026.1')
@@ -21,6 +25,8 @@ ONE_TIME_USE_TRAIT = 'HW_PCI_ONE_TIME_USE'
 HAS_ASYNC_VOLUME_ATTACH = _SINCE_2026_1
 #: Whether a flavor can choose who owns the secret of its TPM.
 HAS_TPM_SECRET_SECURITY = _SINCE_2026_1
+#: Whether nova-compute runs native threads, and not eventlet, by default.
+COMPUTE_DEFAULTS_TO_THREADS = _SINCE_2026_2
 
 # The names that have moved.
 SPAWN = (
@@ -72,3 +78,36 @@ def tpm_secret_security(flavor: Any) -> str:
     if not HAS_TPM_SECRET_SECURITY:
         return 'user'
     return str(pkgutil.resolve_name(_TPM_SECRET_SECURITY)(flavor))
+
+
+def run_blocking(function: Callable[..., _Result], *args: Any) -> _Result:
+    """Call a function that waits in C, while the service's other work goes on.
+
+    Under eventlet, which nova-compute runs by default before 2026.2, it is
+    called in a native thread. So it must not log, sleep or take a lock of
+    ``threading``. libvirt's calls need the same few threads, so it must not
+    wait long for another process either.
+    """
+    # With native threads, Nova forbids importing eventlet.
+    patcher = sys.modules.get('eventlet.patcher')
+    if not (patcher and patcher.is_monkey_patched('thread')):
+        return function(*args)
+
+    import eventlet
+    from eventlet import tpool
+
+    outcome: futures.Future[_Result] = futures.Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(tpool.execute(function, *args))
+        except Exception as exc:
+            outcome.set_exception(exc)
+
+    eventlet.spawn_n(run)
+    try:
+        return outcome.result()
+    finally:
+        # eventlet.Timeout and GreenletExit cannot stop the native thread, so
+        # the caller has to keep its locks and files until that has finished.
+        futures.wait([outcome])

@@ -9,13 +9,13 @@ import fixtures
 from lxml import etree
 from nova import context
 from nova import objects
-from nova import thread_pool_factory
 from nova.compute import manager
 from nova.tests.fixtures import libvirt
 from nova.virt.libvirt import driver
 from nova.virt.libvirt import host
 from oslo_utils.fixture import uuidsentinel
 
+from nova_plugin import compat
 from nova_plugin.compute import resets
 from nova_plugin.device_tags import inventory
 from tests.functional.nova_plugin.device_tags import definitions
@@ -74,9 +74,7 @@ class PowerOnTestCase(tags.TagsTestCase):
         # Nova's fixture never tells the driver that it has connected.
         self.host._conn_event_handler(True, None)
         with (
-            mock.patch.object(
-                thread_pool_factory, 'spawn', lambda run, *args: run(*args)
-            ),
+            mock.patch.object(compat, 'spawn', lambda run, *args: run(*args)),
             mock.patch.object(domain, 'destroy', wraps=domain.destroy) as cut,
         ):
             domain.reset_from_inside()

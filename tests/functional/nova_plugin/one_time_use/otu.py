@@ -13,6 +13,7 @@ from nova.tests.fixtures import libvirt as fakelibvirt
 from nova.tests.functional.api import client
 from nova.tests.functional.libvirt.base import LibvirtNeutronFixture
 
+from nova_plugin import compat
 from nova_plugin.one_time_use.cleaners import base
 from nova_plugin.one_time_use.cleaning import notifications
 from nova_plugin.one_time_use.cleaning import privileged
@@ -132,8 +133,11 @@ class Eraser(base.Cleaner):
 class OtuTestCase(NovaTestCase):
     ADDITIONAL_FILTERS = ['PciPassthroughFilter', 'NUMATopologyFilter']
     PCI_IN_PLACEMENT = True
+    NEEDS_THE_FLAG = True
 
     def setUp(self):
+        if self.NEEDS_THE_FLAG and not compat.HAS_ONE_TIME_USE:
+            self.skipTest('This release of Nova has no one_time_use flag.')
         # Without Placement's help, only its ids can find a device.
         ids = {
             'vendor_id': fakelibvirt.PCI_VEND_ID,
