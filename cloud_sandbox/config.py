@@ -10,6 +10,7 @@ import sysconfig
 import jinja2
 
 from cloud_sandbox import catalog
+from cloud_sandbox import compat
 from cloud_sandbox import state
 
 TEMPLATES = pathlib.Path(__file__).with_name('templates')
@@ -32,6 +33,7 @@ class Renderer:
         )
         return environment.get_template(name).render(
             catalog=catalog,
+            compat=compat,
             data=state.INSIDE.data,
             etc=state.INSIDE.etc,
             logs=state.INSIDE.logs,

@@ -7,10 +7,13 @@ import pathlib
 import shutil
 
 from cloud_sandbox import cache
+from cloud_sandbox import compat
 from cloud_sandbox import process
 from cloud_sandbox import services
 from cloud_sandbox import state
 
+#: The name of this release's entry in the cache.
+SCHEMAS = f'schemas-{compat.release()}'
 _DATA = state.INSIDE.data / 'mariadb'
 _SETTINGS = state.INSIDE.etc / 'system/mariadb.cnf'
 _CREATE = state.INSIDE.etc / 'system/databases.sql'
@@ -35,7 +38,7 @@ _MIGRATIONS = {
 def start(cloud: services.Services) -> None:
     schemas = cache.Entry(
         state.INSIDE.cache,
-        'schemas',
+        SCHEMAS,
         [
             *(metadata.version(name).encode() for name in _MIGRATIONS),
             process.run('mariadbd', '--version').encode(),

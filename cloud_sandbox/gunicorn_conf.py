@@ -6,7 +6,6 @@ control_socket_disable = True
 graceful_timeout = 2
 threads = 8
 timeout = 300
-worker_class = 'gthread'
 
 
 def post_fork(server: object, worker: object) -> None:

@@ -5,6 +5,7 @@ import sys
 import openstack
 
 from cloud_sandbox import catalog
+from cloud_sandbox import compat
 from cloud_sandbox import database
 from cloud_sandbox import errors
 from cloud_sandbox import process
@@ -61,7 +62,7 @@ def populate(stock: bool) -> None:
     process.progress('Adding the image, flavor, networks and nodes')
     cloud = openstack.connect(cloud='admin')
     seed.resources(cloud)
-    if not stock:
+    if not stock and compat.has_one_time_use():
         seed.release_devices(cloud)
 
 

@@ -20,20 +20,29 @@ CHAPTERS = {
 
 
 def main() -> int:
-    failed = []
+    failed, skipped = [], []
     for number, (title, chapter) in enumerate(CHAPTERS.items(), 1):
         heading = f'{number}. {title}'
         print(f'\n\n{heading}\n{"=" * len(heading)}', flush=True)
         with runner.Tour() as tour:
             try:
                 chapter(tour)
+            except runner.Unavailable as exc:
+                tour.say(f'Skipped. {exc}')
+                skipped.append(title)
             except errors.SandboxError as exc:
                 print(f'  [FAILED] {exc}', flush=True)
                 failed.append(title)
     if failed:
         print(f'\nThe tour failed in: {", ".join(failed)}.')
         return 1
-    print(f'\nAll {len(CHAPTERS)} chapters passed.')
+    if skipped:
+        print(
+            f'\n{len(CHAPTERS) - len(skipped)} of {len(CHAPTERS)} chapters '
+            f'passed. Skipped: {", ".join(skipped)}.'
+        )
+    else:
+        print(f'\nAll {len(CHAPTERS)} chapters passed.')
     return 0
 
 

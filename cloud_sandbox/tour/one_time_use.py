@@ -4,6 +4,7 @@ import openstack
 from openstack import connection
 
 from cloud_sandbox import catalog
+from cloud_sandbox import compat
 from cloud_sandbox import process
 from cloud_sandbox.hardware import pci_devices
 from cloud_sandbox.tour import runner
@@ -21,6 +22,11 @@ _LIST = (
 
 
 def chapter(tour: runner.Tour) -> None:
+    if not compat.has_one_time_use():
+        raise runner.Unavailable(
+            f'Nova has no one_time_use flag in {compat.release()}, so this '
+            f'cloud has no one-time-use devices.'
+        )
     cloud = tour.enter_context(openstack.connect())
     data = pci_devices.data(_HEALTHY)
 

@@ -13,6 +13,10 @@ from cloud_sandbox import process
 _TIMEOUT = 300
 
 
+class Unavailable(Exception):
+    """This release of OpenStack lacks what a chapter needs."""
+
+
 class Tour(contextlib.ExitStack):
     """Runs a chapter's commands, and at its end removes what they made."""
 

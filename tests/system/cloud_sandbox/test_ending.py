@@ -8,6 +8,7 @@ import unittest
 
 import psutil
 
+from cloud_sandbox import database
 from cloud_sandbox import namespace
 from cloud_sandbox import process
 from tests import helpers
@@ -98,7 +99,9 @@ class EndingTest(unittest.TestCase):
         self.assert_nothing_is_left()
 
     def test_service_that_fails_is_named_with_the_end_of_its_log(self):
-        (self.folder.cache / 'schemas/ibdata1').write_text('damaged')
+        (self.folder.cache / database.SCHEMAS / 'ibdata1').write_text(
+            'damaged'
+        )
 
         up = helpers.attempt(*self.sandbox, 'up')
 
