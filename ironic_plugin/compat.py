@@ -2,3 +2,115 @@
 
 This module can be imported where Ironic is not installed.
 """
+
+from collections.abc import Callable
+import importlib
+from typing import Any
+
+from oslo_config import cfg
+
+from outfitter import releases
+
+#: Whether Ironic itself loads what ``[api] middleware`` names.
+LOADS_API_MIDDLEWARE = releases.at_least('ironic', '2026.1')
+#: Whether there is an ``autodetect`` deploy interface.
+HAS_AUTODETECT = releases.at_least('ironic', '2026.1')
+#: Whether the conductor records a list of steps in the node's history.
+HAS_STEP_FLOW_HISTORY = releases.at_least('ironic', '2025.2')
+#: Whether every point release has the ``baremetal:step:execute:`` policies.
+HAS_STEP_POLICIES = releases.at_least('ironic', '2026.2')
+#: The package of Ironic's commands.
+COMMANDS = (
+    'ironic.command' if releases.at_least('ironic', '2025.2') else 'ironic.cmd'
+)
+
+_HAS_ONE_BIOS_KEY = releases.at_least('ironic', '2026.1')
+_NEW_BIOS_KEYS = ('redfish_bios_state',)
+_OLD_BIOS_KEYS = ('post_bios_reboot_requested', 'requested_bios_attrs')
+#: The keys of driver_internal_info in which a Redfish BIOS step of any release
+#: notes that it is waiting for its reboot.
+BIOS_STATE_KEYS = (*_NEW_BIOS_KEYS, *_OLD_BIOS_KEYS)
+#: Those of the keys that only another release's conductor writes.
+FOREIGN_BIOS_STATE_KEYS = (
+    _OLD_BIOS_KEYS if _HAS_ONE_BIOS_KEY else _NEW_BIOS_KEYS
+)
+
+# Where Ironic lacks one of these, the plugin gives it the same meaning.
+_LATER_API_OPTIONS = [
+    # Since 2026.1.
+    cfg.ListOpt('middleware', default=[]),
+    # Since 2026.2, and in the later point releases of the others.
+    cfg.ListOpt(
+        'disallow_deploy_steps', default=['vendor.send_raw'], mutable=True
+    ),
+]
+
+
+def choose_concurrency() -> None:
+    """Choose eventlet or threads, as each command of Ironic's does first."""
+    importlib.import_module(COMMANDS)
+
+
+def register_later_options() -> None:
+    """Register the ``[api]`` options that this Ironic does not have yet."""
+    from ironic.conf import CONF
+
+    for option in _LATER_API_OPTIONS:
+        if option.dest not in CONF.api:
+            CONF.register_opt(option, 'api')
+
+
+def database_api() -> Any:
+    """Return the module of Ironic's queries.
+
+    In 2025.1 its import reads an option that only a service registers.
+    """
+    from osprofiler import opts
+
+    if 'profiler' not in cfg.CONF:
+        opts.set_defaults(cfg.CONF)
+    return importlib.import_module('ironic.db.sqlalchemy.api')
+
+
+def remotable_on_class(method: Callable[..., Any]) -> Any:
+    """Make a class method remotable. This goes below ``@classmethod``."""
+    from oslo_versionedobjects import base
+
+    if releases.at_least('ironic', '2026.2'):
+        return base.remotable(method)
+    return base.remotable_classmethod(method).__func__
+
+
+def is_autodetect(deploy_interface: object) -> bool:
+    if not HAS_AUTODETECT:
+        return False
+    from ironic.drivers.modules import autodetect
+
+    return isinstance(deploy_interface, autodetect.AutodetectDeploy)
+
+
+def autodetect_candidates() -> list[str]:
+    """Return the deploy interfaces among which ``autodetect`` chooses."""
+    return list(cfg.CONF.autodetect_deploy_interfaces)
+
+
+def step_flow_recorder() -> Callable[..., None] | None:
+    """Return the function that writes steps to a node's history, if any."""
+    from ironic.conductor import utils
+
+    return getattr(utils, 'log_step_flow_history', None)
+
+
+def step_policy_check() -> Callable[..., None] | None:
+    """Return the function that enforces the policies of steps, if any."""
+    from ironic.conductor import steps
+
+    return getattr(steps, 'validate_user_steps_policy', None)
+
+
+def disallowed_step_errors() -> tuple[type[Exception], ...]:
+    """Return the errors for a disallowed step, which Ironic may not have."""
+    from ironic.common import exception
+
+    error = getattr(exception, 'StepNotAllowed', None)
+    return (error,) if error else ()

@@ -10,6 +10,7 @@ from ironic.objects.deploy_template import DeployTemplate
 from oslo_db import api as oslo_db_api
 from oslo_versionedobjects.base import remotable
 
+from ironic_plugin import compat
 from ironic_plugin.db import api as db
 from ironic_plugin.plan import json_values
 from ironic_plugin.plan import steps
@@ -52,7 +53,7 @@ class OutfitterTemplate(base.IronicObject):
     }
 
     @classmethod
-    @remotable
+    @compat.remotable_on_class
     def aliases_of(
         cls, context: Any, template_ids: list[int]
     ) -> list[list[str]]:
@@ -60,19 +61,19 @@ class OutfitterTemplate(base.IronicObject):
         return [found[template_id] for template_id in template_ids]
 
     @classmethod
-    @remotable
+    @compat.remotable_on_class
     def descriptions_of(
         cls, context: Any, template_ids: list[int]
     ) -> list[str | None]:
         return list(map(db.descriptions_of(template_ids).get, template_ids))
 
     @classmethod
-    @remotable
+    @compat.remotable_on_class
     def names_with_alias(cls, context: Any, traits: list[str]) -> list[str]:
         return db.names_with_alias(traits)
 
     @classmethod
-    @remotable
+    @compat.remotable_on_class
     def password_names(cls, context: Any, node_uuid: str | None) -> list[str]:
         return db.password_names(node_uuid)
 

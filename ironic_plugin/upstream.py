@@ -1,11 +1,17 @@
 """Everything private to Ironic that the plugins rely on."""
 
+from ironic_plugin import compat
 from outfitter import upstream
 
 _V1 = 'ironic.api.controllers.v1'
 _STEPS = 'ironic.conductor.steps'
 _DEPLOYMENTS = 'ironic.conductor.deployments'
 _UTILS = 'ironic.conductor.utils'
+_PREPARE = [
+    'ironic.objects:register_all',
+    'ironic_plugin.compat:database_api',
+    'ironic_plugin.compat:register_later_options',
+]
 _COMMON = {
     'ironic.db.sqlalchemy.api:_session_for_read': '',
     'ironic.db.sqlalchemy.api:_session_for_write': '',
@@ -16,7 +22,7 @@ _COMMON = {
 API = upstream.Contract(
     'ironic',
     modules=['ironic_plugin.api.middleware'],
-    prepare=['ironic.objects:register_all'],
+    prepare=_PREPARE,
     names={
         **_COMMON,
         f'{_V1}:Controller._subcontroller_map': None,
@@ -38,7 +44,6 @@ API = upstream.Contract(
             'evaluate_additional_policies'
         ),
         f'{_V1}.node:node_states_convert': 'rpc_node',
-        f'{_STEPS}:validate_user_steps_policy': 'context user_steps node',
         f'{_V1}.utils:apply_jsonpatch': 'doc patch',
         f'{_V1}.utils:check_policy': 'policy_name',
         'ironic.api.method:expose': 'status_code',
@@ -54,7 +59,7 @@ API = upstream.Contract(
 CONDUCTOR = upstream.Contract(
     'ironic',
     modules=['ironic_plugin.conductor.vendor'],
-    prepare=['ironic.objects:register_all'],
+    prepare=_PREPARE,
     names={
         **_COMMON,
         'ironic.common.exception:IronicException._msg_fmt': None,
@@ -76,12 +81,9 @@ CONDUCTOR = upstream.Contract(
         f'{_UTILS}:deploying_error_handler': (
             'task logmsg errmsg traceback clean_up'
         ),
-        f'{_UTILS}:log_step_flow_history': (
-            'node flow steps status aborted_step'
-        ),
         f'{_UTILS}:node_cache_bios_settings': 'task',
         f'{_UTILS}:node_history_record': (
-            'node conductor event event_type user error project'
+            'node conductor event event_type user error [project]'
         ),
         f'{_UTILS}:wipe_deploy_internal_info': 'task',
         'ironic.drivers.base:BIOSInterface.execute_clean_step': (
@@ -96,8 +98,5 @@ CONDUCTOR = upstream.Contract(
         'ironic.drivers.modules.deploy_utils:set_failed_state': (
             'task msg collect_logs'
         ),
-        'ironic.drivers.modules.redfish.bios:_DII_STATE': None,
-        'ironic.drivers.modules.autodetect:AutodetectDeploy'
-        '._create_switchable_interface': 'self task',
     },
 )

@@ -11,6 +11,7 @@ from ironic import api
 from ironic.api import method
 from ironic.common import exception
 
+from ironic_plugin import compat
 from ironic_plugin.plan import masking
 from outfitter.errors import Code
 
@@ -26,7 +27,7 @@ _UPSTREAM_CODES = {
     exception.InstanceDeployFailure: Code.DEPLOY_REFUSED,
     exception.NodeNotFound: Code.NODE_NOT_FOUND,
     exception.NoValidHost: Code.CONDUCTOR_NOT_FOUND,
-    exception.StepNotAllowed: Code.STEP_IMPOSSIBLE,
+    **dict.fromkeys(compat.disallowed_step_errors(), Code.STEP_IMPOSSIBLE),
 }
 
 _upstream_format_exception = method.format_exception

@@ -11,6 +11,7 @@ from ironic.api.controllers import v1
 from ironic.objects import base
 import webob
 
+from ironic_plugin import compat
 from ironic_plugin import objects
 from ironic_plugin.api import conductors
 from ironic_plugin.api import errors
@@ -41,6 +42,7 @@ def install(application: WSGIApplication) -> WSGIApplication:
     else:
         # This API has no database, and its conductors check the schema.
         objects.OutfitterTemplate.indirection_api = conductors.Indirection()
+    compat.register_later_options()
     policies.register()
     errors.install()
     response_masking.install()

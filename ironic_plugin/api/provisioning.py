@@ -7,7 +7,6 @@ from ironic import api
 from ironic.api.controllers.v1 import node as node_api
 from ironic.common import exception
 from ironic.common import states
-from ironic.conductor import steps as conductor_steps
 from ironic.conf import CONF
 from oslo_log import log as logging
 
@@ -16,6 +15,7 @@ from ironic_plugin.api import conductors
 from ironic_plugin.api import errors
 from ironic_plugin.api import limits
 from ironic_plugin.api import routing
+from ironic_plugin.api import step_policies
 from ironic_plugin.plan import aliases
 from ironic_plugin.plan import masking
 from ironic_plugin.plan import raid
@@ -97,7 +97,7 @@ def _authorize(node: Any, user_steps: Any) -> None:
         for written in user_steps
         for step in raid.expanded(steps.plain(written), is_redfish)
     ]
-    conductor_steps.validate_user_steps_policy(
+    step_policies.validate_user_steps_policy(
         api.request.context, running, node=node
     )
 

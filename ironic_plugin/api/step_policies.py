@@ -7,14 +7,16 @@ from ironic.common import policy as ironic_policy
 from ironic.conductor import steps
 from oslo_policy import policy
 
+from ironic_plugin import compat
 from ironic_plugin.api import errors
 from outfitter.errors import Code
 
-_upstream_validate = steps.validate_user_steps_policy
+_upstream_validate = compat.step_policy_check()
 
 
 def install() -> None:
-    steps.validate_user_steps_policy = validate_user_steps_policy
+    if _upstream_validate:
+        steps.validate_user_steps_policy = validate_user_steps_policy
 
 
 def validate_user_steps_policy(
@@ -25,6 +27,8 @@ def validate_user_steps_policy(
     Upstream answers 500 for a rule that has no default, and for a step that
     has no name. As in upstream, a step with no rule is open to everybody.
     """
+    if not _upstream_validate:
+        return  # This release has no such policies.
     for step in user_steps or ():
         if not isinstance(step, dict) or {'interface', 'step'} - step.keys():
             raise errors.Refused(

@@ -13,6 +13,7 @@ from ironic.drivers.modules.redfish import utils as redfish_utils
 from oslo_log import log as logging
 import sushy
 
+from ironic_plugin import compat
 from ironic_plugin.conductor import debug_log
 from ironic_plugin.db import api as db
 from ironic_plugin.plan import bios
@@ -68,9 +69,10 @@ def begin(
 
 
 def end(task: Any, succeeded: bool) -> None:
-    # Ironic leaves this key in the node if a deploy ends during a BIOS step's
-    # reboot. The next BIOS step would treat it as its own, and apply nothing.
-    task.node.del_driver_internal_info(redfish_bios._DII_STATE)
+    # Ironic leaves these in the node if a deploy ends during a BIOS step's
+    # reboot. The next BIOS step would treat them as its own and apply nothing.
+    for key in compat.BIOS_STATE_KEYS:
+        task.node.del_driver_internal_info(key)
     if changes := _load(task):
         _store(task, bios.at_end(changes, _cached(task), succeeded))
 

@@ -10,6 +10,7 @@ from typing import Any
 from ironic.conductor import utils
 from ironic.drivers.modules import deploy_utils
 
+from ironic_plugin import compat
 from ironic_plugin.plan import masking
 from ironic_plugin.redaction import notifications
 from ironic_plugin.redaction import passwords
@@ -25,13 +26,14 @@ _LOGGERS = (
 )
 
 _upstream_history_record = utils.node_history_record
-_upstream_log_step_flow_history = utils.log_step_flow_history
+_upstream_log_step_flow_history: Any = compat.step_flow_recorder()
 _upstream_set_failed_state = deploy_utils.set_failed_state
 
 
 def install() -> None:
     utils.node_history_record = node_history_record
-    utils.log_step_flow_history = log_step_flow_history
+    if _upstream_log_step_flow_history:
+        utils.log_step_flow_history = log_step_flow_history
     deploy_utils.set_failed_state = set_failed_state
     notifications.install()
     for name in _LOGGERS:

@@ -18,6 +18,7 @@ from ironic.conductor import utils
 from ironic.conf import CONF
 from ironic.objects import base
 
+from ironic_plugin import compat
 from ironic_plugin import conf
 from ironic_plugin.conductor import bios_changes
 from ironic_plugin.conductor import bios_steps
@@ -50,6 +51,7 @@ _starting: weakref.WeakSet[Any] = weakref.WeakSet()
 
 def install() -> None:
     conf.register(CONF)
+    compat.register_later_options()
     schema.check()
     base.IronicObjectRegistry.register(planner.OutfitterPlanner)
     deployments.start_deploy = start_deploy

@@ -11,12 +11,12 @@ from ironic.conf import CONF
 from ironic.drivers import base
 from ironic.drivers.modules import agent
 from ironic.drivers.modules import agent_base
-from ironic.drivers.modules import autodetect
 from ironic.drivers.modules import noop
 from ironic.drivers.modules import pxe
 from ironic.drivers.modules import ramdisk
 from ironic.drivers.modules.redfish import raid as redfish_raid
 
+from ironic_plugin import compat
 from ironic_plugin.plan import raid
 from ironic_plugin.plan import steps
 from ironic_plugin.plan import support
@@ -83,14 +83,14 @@ def of(task: Any, any_instance: bool = False) -> support.NodeSupport:
 
 def _deploy_interface(task: Any, any_instance: bool) -> Any:
     deploy = task.driver.deploy
-    if not isinstance(deploy, autodetect.AutodetectDeploy):
+    if not compat.is_autodetect(deploy):
         return deploy
     if any_instance:
         # The last interface is the fallback, for any image.
         return driver_factory.get_interface(
             driver_factory.get_hardware_type(task.node.driver),
             'deploy',
-            CONF.autodetect_deploy_interfaces[-1],
+            compat.autodetect_candidates()[-1],
         )
     # Autodetect switches as a deploy starts. This is its choice for now.
     return deploy._create_switchable_interface(task)[0]

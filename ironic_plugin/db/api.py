@@ -5,14 +5,16 @@ from collections.abc import Collection, Sequence
 import json
 from typing import Any
 
-from ironic.db.sqlalchemy import api as ironic_db
 from ironic.db.sqlalchemy import models
 from oslo_db import api as oslo_db_api
 from oslo_utils import timeutils
 import sqlalchemy as sa
 
+from ironic_plugin import compat
 from ironic_plugin.plan import steps
 from ironic_plugin.plan import usage
+
+ironic_db = compat.database_api()
 
 _ALIASES = sa.table(
     'outfitter_template_aliases',

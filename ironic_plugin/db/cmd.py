@@ -1,17 +1,13 @@
 """The ``outfitter-ironic-dbsync`` command."""
 
-# This import chooses Ironic's service backend, so it has to be the first.
-import ironic.command  # noqa: F401  # isort: skip
-
 import logging
 import sys
 from typing import Any
 
-from ironic.common import service
 from oslo_config import cfg
 from oslo_db import exception as db_exception
 
-from ironic_plugin.db import schema
+from ironic_plugin import compat
 
 
 def _add_commands(commands: Any) -> None:
@@ -23,6 +19,12 @@ def _add_commands(commands: Any) -> None:
 
 
 def main() -> None:
+    # This has to come before any other import of Ironic.
+    compat.choose_concurrency()
+    from ironic.common import service
+
+    from ironic_plugin.db import schema
+
     cfg.CONF.register_cli_opt(
         cfg.SubCommandOpt('command', handler=_add_commands)
     )
