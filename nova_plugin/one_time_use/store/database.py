@@ -2,9 +2,12 @@
 
 Each use has a connection of its own, so any thread may call, and a file that
 has been replaced is never read through an old descriptor.
+
+SQLite never waits for a lock itself. It would do so in C, which under eventlet
+stops the whole of nova-compute, heartbeats included.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 import contextlib
 import os
 import pathlib
@@ -13,6 +16,9 @@ import sqlite3
 import stat
 import tempfile
 
+import tenacity
+
+from nova_plugin import compat
 from nova_plugin.one_time_use.store import faults
 from nova_plugin.one_time_use.store import integrity
 from nova_plugin.one_time_use.store import schema
@@ -20,6 +26,7 @@ from nova_plugin.one_time_use.store.timeouts import Timeouts
 
 _NAME = 'ledger.sqlite'
 _LONGEST_BUSY_TIMEOUT = 30
+_RETRY_INTERVAL = 0.005
 # A writer that is stuck keeps out other writers, but not always readers.
 _READ, _WRITE = 'read', 'write'
 
@@ -84,24 +91,37 @@ class Database:
             # This transaction may not touch the damaged part.
             self._check_for_damage()
         try:
-            with contextlib.closing(self._connect(access)) as db, db:
-                if access == _WRITE:
-                    # With a lower setting, a power cut can undo a commit.
-                    db.execute('PRAGMA synchronous = EXTRA')
-                db.execute('BEGIN IMMEDIATE' if access == _WRITE else 'BEGIN')
+            # Closing it rolls back what has not been committed.
+            with contextlib.closing(self._connect()) as db:
+                retrying = self._while_busy(access)
+                retrying(_begin_writing if access == _WRITE else _begin, db)
                 yield db
+                if access == _WRITE:
+                    # This waits for the disk, and for readers to finish.
+                    retrying(compat.run_blocking, db.commit)
         except integrity.ERRORS as exc:
-            if integrity.code_of(exc) == sqlite3.SQLITE_BUSY:
+            if integrity.is_busy(exc):
                 self._timeouts.expired(access)
             elif not integrity.is_passing(exc) or self._is_gone():
                 self._check_for_damage()
             raise faults.unusable(self._folder, exc) from exc
         self._timeouts.acquired(access)
 
-    def _connect(self, access: str) -> sqlite3.Connection:
-        timeout = min(self._timeouts.of(access), _LONGEST_BUSY_TIMEOUT)
+    def _connect(self) -> sqlite3.Connection:
         uri = f'{self._file.as_uri()}?mode=rw'
-        return sqlite3.connect(uri, timeout=timeout, uri=True)
+        return sqlite3.connect(
+            uri, timeout=0, uri=True, check_same_thread=False
+        )
+
+    def _while_busy(self, access: str) -> Callable[..., object]:
+        """Return a function that repeats a call while the file is locked."""
+        timeout = min(self._timeouts.of(access), _LONGEST_BUSY_TIMEOUT)
+        return tenacity.Retrying(
+            retry=tenacity.retry_if_exception(integrity.is_busy),
+            wait=tenacity.wait_fixed(_RETRY_INTERVAL),
+            stop=tenacity.stop_after_delay(timeout),
+            reraise=True,
+        )
 
     def _check_for_damage(self) -> None:
         """Look at the whole file, and raise Unreadable if it is damaged."""
@@ -109,8 +129,9 @@ class Database:
         try:
             if self._is_gone():
                 raise integrity.Damage(f'it has no file {_NAME}')
-            with contextlib.closing(self._connect(_READ)) as db:
-                integrity.check_copy(db)
+            with contextlib.closing(self._connect()) as db:
+                retrying = self._while_busy(_READ)
+                retrying(compat.run_blocking, integrity.check_copy, db)
         except integrity.ERRORS as exc:
             if integrity.is_passing(exc):
                 raise faults.unusable(self._folder, exc) from exc
@@ -124,6 +145,19 @@ class Database:
             return True
         except OSError:
             return False
+
+
+def _begin(db: sqlite3.Connection) -> None:
+    if not db.in_transaction:
+        db.execute('BEGIN')
+    # The first read takes the lock, which lasts until the transaction ends.
+    integrity.format_of(db)
+
+
+def _begin_writing(db: sqlite3.Connection) -> None:
+    # With a lower setting, a power cut can undo a commit.
+    db.execute('PRAGMA synchronous = EXTRA')
+    db.execute('BEGIN IMMEDIATE')
 
 
 def _write_tables(file: pathlib.Path) -> None:

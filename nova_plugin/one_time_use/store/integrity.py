@@ -32,6 +32,10 @@ class Damage(Exception):
     """What was read is not a whole ledger of the current format."""
 
 
+class _Busy(TimeoutError):
+    """A copy could not be made, because the database is locked."""
+
+
 #: Everything that the use of a database raises when it fails.
 ERRORS = (Damage, MemoryError, OSError, sqlite3.Error, *BAD_RECORD)
 
@@ -39,6 +43,11 @@ ERRORS = (Damage, MemoryError, OSError, sqlite3.Error, *BAD_RECORD)
 def code_of(error: BaseException) -> int:
     """Return SQLite's primary result code, or 0 for another kind of error."""
     return getattr(error, 'sqlite_errorcode', 0) & 0xFF
+
+
+def is_busy(error: BaseException) -> bool:
+    """Say whether another connection's lock has caused an error."""
+    return isinstance(error, _Busy) or code_of(error) == sqlite3.SQLITE_BUSY
 
 
 def is_passing(error: BaseException) -> bool:
@@ -95,4 +104,4 @@ def check_copy(db: sqlite3.Connection) -> None:
 def _give_up_if_busy(status: int, remaining: int, total: int) -> None:
     # Python would try again for ever.
     if status & 0xFF in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
-        raise TimeoutError('database is locked')
+        raise _Busy('database is locked')

@@ -12,6 +12,7 @@ import sqlite3
 
 from oslo_log import log as logging
 
+from nova_plugin import compat
 from nova_plugin.one_time_use import records
 from nova_plugin.one_time_use import transitions
 from nova_plugin.one_time_use.store import events
@@ -74,7 +75,7 @@ class Ledger:
     def check(self) -> None:
         """Raise Unreadable if the database or a device's record is damaged."""
         with self._database.reading() as db:
-            integrity.check(db)
+            compat.run_blocking(integrity.check, db)
 
     def snapshot(self) -> Snapshot:
         """Return the current records. If none has changed, none is read."""
@@ -189,7 +190,7 @@ class Ledger:
         What is unsent stays, and so does a use that was not finished by then.
         """
         with self._database.reading() as db:
-            numbers = events.prunable(db, before)
+            numbers = compat.run_blocking(events.prunable, db, before)
         count = 0
         for start in range(0, len(numbers), _PRUNE_BATCH):
             with self._database.writing() as db:
