@@ -8,9 +8,37 @@ from collections.abc import Callable
 import pkgutil
 from typing import Any
 
+from cliff import command
+from osc_lib import exceptions
+
+
+class _Unavailable(command.Command):
+    """Needs a later python-openstackclient"""
+
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        # No argument starts with this, so each is accepted as a plain word.
+        parser.prefix_chars = '\0'
+        parser.add_argument('arguments', nargs='*')
+        return parser
+
+    def take_action(self, parsed_args: Any) -> None:
+        from osc_plugin import compat
+
+        raise exceptions.CommandError(
+            f'This command needs {compat.outdated_library()}. Install '
+            f"Outfitter's client in an environment of its own."
+        )
+
 
 def _deferred(name: str) -> Callable[..., Any]:
     def make(*args: Any, **kwargs: Any) -> Any:
+        from osc_plugin import compat
+
+        # "openstack help" and "complete" make every command, so this cannot
+        # raise.
+        if compat.outdated_library():
+            return _Unavailable(*args, **kwargs)
         return pkgutil.resolve_name(f'osc_plugin.v1.{name}')(*args, **kwargs)
 
     return make

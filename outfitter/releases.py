@@ -11,6 +11,13 @@ VERSIONS = {
     '2026.2': {'nova': 34, 'neutron': 29, 'ironic': 39},
 }
 OLDEST, *_, NEWEST = VERSIONS
+#: The first client libraries of the oldest release.
+OLDEST_CLIENT = {
+    'python-openstackclient': '7.4',
+    'openstacksdk': '4.4',
+    'osc-lib': '3.2',
+    'cliff': '4.9',
+}
 
 
 def installed_version(service: str) -> str | None:

@@ -4,11 +4,11 @@ import argparse
 from collections.abc import Iterable, Iterator, Sequence
 import contextlib
 import re
+import sys
 import time
 from typing import Any, TypeVar
 
 from cliff import columns
-from cliff import hooks
 from openstack import exceptions as sdk_exceptions
 from osc_lib import exceptions
 from osc_lib.command import command
@@ -28,7 +28,14 @@ def compute(app: Any) -> Any:
 
 
 def baremetal(app: Any) -> Any:
-    return app.client_manager.sdk_connection.baremetal
+    """Return a proxy that negotiates, unless the user has named a version."""
+    connection = app.client_manager.sdk_connection
+    # ironicclient turns "latest" into the newest version that it knows, which
+    # openstacksdk would then require of the cloud.
+    plugin = sys.modules.get('ironicclient.osc.plugin')
+    if plugin and plugin.OS_BAREMETAL_API_LATEST:
+        connection.config.config['baremetal_api_version'] = '1'
+    return connection.baremetal
 
 
 def find_flavor(compute: Any, name_or_id: str) -> Any:
@@ -90,24 +97,6 @@ class Lister(command.Lister):
 
         rows = [list(map(cell, row)) for row in data]
         return super().produce_output(parsed_args, column_names, rows)
-
-
-class Hook(hooks.CommandHook):
-    """An addition to an upstream command, which by default adds nothing."""
-
-    def get_parser(
-        self, parser: argparse.ArgumentParser
-    ) -> argparse.ArgumentParser:
-        return parser
-
-    def get_epilog(self) -> None:
-        return None
-
-    def before(self, parsed_args: argparse.Namespace) -> argparse.Namespace:
-        return parsed_args
-
-    def after(self, parsed_args: argparse.Namespace, return_code: Any) -> Any:
-        return return_code
 
 
 def require_version(proxy: Any, version: str) -> None:

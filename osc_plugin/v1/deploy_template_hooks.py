@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import logging
 from typing import Any
 
 from ironicclient.common import utils
@@ -11,8 +12,11 @@ from osc_lib import exceptions
 
 from osc_plugin import baremetal
 from osc_plugin import base
+from osc_plugin import hooks
 from osc_plugin.v1 import common
 from osc_plugin.v1 import json_options
+
+LOG = logging.getLogger(__name__)
 
 
 def _add_options(parser: argparse.ArgumentParser) -> None:
@@ -62,7 +66,7 @@ class _InPlaceOfArgument(argparse.Action):
                 action.required = False
 
 
-class _Hook(common.Hook):
+class _Hook(hooks.Hook):
     @property
     def _ironic(self) -> Any:
         return common.baremetal(self.cmd.app)
@@ -182,7 +186,12 @@ class ShowTemplate(_Hook):
             template = baremetal.DeployTemplate.of(
                 self._ironic, parsed_args.template
             )
-        except sdk_exceptions.SDKException:
+        except sdk_exceptions.SDKException as exc:
             # The upstream command's table is still of use without aliases.
+            LOG.warning(
+                'Warning: the aliases and the description could not be read: '
+                '%s',
+                common.printable(str(exc)),
+            )
             return return_code
         return _with_our_fields(return_code, template)

@@ -10,13 +10,14 @@ from osc_lib import exceptions
 from osc_lib.cli import format_columns
 
 from osc_plugin import extra_specs
+from osc_plugin import hooks
 from osc_plugin import resources
 from osc_plugin.v1 import common
 
 LOG = logging.getLogger(__name__)
 
 
-class _Validation(common.Hook):
+class _Validation(hooks.Hook):
     """Writes the properties, since the upstream command sends no mode."""
 
     def get_parser(
