@@ -17,3 +17,8 @@ def has_one_time_use() -> bool:
 def nova_api_runs_eventlet() -> bool:
     """Whether Nova's WSGI modules monkey-patch the process that loads them."""
     return not releases.at_least('nova', '2026.1')
+
+
+def ironic_loads_middleware() -> bool:
+    """Whether Ironic's own command reads ``[api] middleware``."""
+    return releases.at_least('ironic', '2026.1')

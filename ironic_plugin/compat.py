@@ -11,29 +11,52 @@ from oslo_config import cfg
 
 from outfitter import releases
 
-#: Whether Ironic itself loads what ``[api] middleware`` names.
-LOADS_API_MIDDLEWARE = releases.at_least('ironic', '2026.1')
-#: Whether there is an ``autodetect`` deploy interface.
-HAS_AUTODETECT = releases.at_least('ironic', '2026.1')
-#: Whether the conductor records a list of steps in the node's history.
-HAS_STEP_FLOW_HISTORY = releases.at_least('ironic', '2025.2')
-#: Whether every point release has the ``baremetal:step:execute:`` policies.
-HAS_STEP_POLICIES = releases.at_least('ironic', '2026.2')
-#: The package of Ironic's commands.
-COMMANDS = (
-    'ironic.command' if releases.at_least('ironic', '2025.2') else 'ironic.cmd'
-)
+_SINCE_2025_2 = releases.at_least('ironic', '2025.2')
+_SINCE_2026_1 = releases.at_least('ironic', '2026.1')
+_SINCE_2026_2 = releases.at_least('ironic', '2026.2')
 
-_HAS_ONE_BIOS_KEY = releases.at_least('ironic', '2026.1')
-_NEW_BIOS_KEYS = ('redfish_bios_state',)
-_OLD_BIOS_KEYS = ('post_bios_reboot_requested', 'requested_bios_attrs')
+#: Whether Ironic itself loads what ``[api] middleware`` names.
+LOADS_API_MIDDLEWARE = _SINCE_2026_1
+#: Whether there is an ``autodetect`` deploy interface.
+HAS_AUTODETECT = _SINCE_2026_1
+#: The package of Ironic's commands.
+COMMANDS = 'ironic.command' if _SINCE_2025_2 else 'ironic.cmd'
 #: The keys of driver_internal_info in which a Redfish BIOS step of any release
 #: notes that it is waiting for its reboot.
-BIOS_STATE_KEYS = (*_NEW_BIOS_KEYS, *_OLD_BIOS_KEYS)
-#: Those of the keys that only another release's conductor writes.
-FOREIGN_BIOS_STATE_KEYS = (
-    _OLD_BIOS_KEYS if _HAS_ONE_BIOS_KEY else _NEW_BIOS_KEYS
+BIOS_STATE_KEYS = (
+    'redfish_bios_state',
+    'post_bios_reboot_requested',
+    'requested_bios_attrs',
 )
+
+#: What the contracts require only of the releases that have it.
+API_NAMES: dict[str, str | None] = {}
+API_HOOKS: dict[str, str] = {}
+CONDUCTOR_NAMES: dict[str, str | None] = {}
+CONDUCTOR_HOOKS: dict[str, str] = {}
+if _SINCE_2025_2:
+    CONDUCTOR_NAMES['ironic.conductor.utils:log_step_flow_history'] = (
+        'node flow steps status aborted_step'
+    )
+    CONDUCTOR_HOOKS['ironic.conductor.deployments:do_next_deploy_step'] = (
+        'log_step_flow_history'
+    )
+if _SINCE_2026_1:
+    CONDUCTOR_NAMES |= {
+        'ironic.drivers.modules.autodetect:AutodetectDeploy'
+        '._create_switchable_interface': 'self task',
+        'ironic.drivers.modules.redfish.bios:_DII_STATE': None,
+    }
+if _SINCE_2026_2:
+    API_NAMES |= {
+        'ironic.common.exception:StepNotAllowed': None,
+        'ironic.conductor.steps:validate_user_steps_policy': (
+            'context user_steps node'
+        ),
+    }
+    API_HOOKS['ironic.api.controllers.v1.node:NodeStatesController'] = (
+        'validate_user_steps_policy'
+    )
 
 # Where Ironic lacks one of these, the plugin gives it the same meaning.
 _LATER_API_OPTIONS = [
@@ -76,7 +99,7 @@ def remotable_on_class(method: Callable[..., Any]) -> Any:
     """Make a class method remotable. This goes below ``@classmethod``."""
     from oslo_versionedobjects import base
 
-    if releases.at_least('ironic', '2026.2'):
+    if _SINCE_2026_2:
         return base.remotable(method)
     return base.remotable_classmethod(method).__func__
 

@@ -1,4 +1,4 @@
-"""Everything private to Ironic that the plugins rely on."""
+"""Everything in Ironic that the plugins rely on, beyond what they import."""
 
 from ironic_plugin import compat
 from outfitter import upstream
@@ -18,6 +18,7 @@ _COMMON = {
     'ironic.objects.notification:mask_secrets': 'payload',
     'oslo_versionedobjects.base:VersionedObject()._context': None,
 }
+_NOTIFYING = {'ironic.api.controllers.v1.notification_utils': 'mask_secrets'}
 
 API = upstream.Contract(
     'ironic',
@@ -52,6 +53,30 @@ API = upstream.Contract(
         'pecan.rest:RestController._route': None,
         'ironic.conductor.rpcapi:ConductorAPI._prepare_call': (
             'self topic version'
+        ),
+        **compat.API_NAMES,
+    },
+    hooks={
+        f'{_V1}.bios': 'convert_with_links',
+        f'{_V1}.deploy_template': 'step_sanitize template_sanitize',
+        f'{_V1}.node': (
+            '_do_provision_action _history_event_convert_with_links '
+            'node_sanitize node_states_convert'
+        ),
+        'ironic.api.app': 'setup_app',
+        'ironic.api.method': 'format_exception',
+        **_NOTIFYING,
+        **compat.API_HOOKS,
+    },
+    repeats={
+        f'{_V1}.deploy_template:DeployTemplatesController.post': (
+            'e1fcd93e 37cfba9f'
+        ),
+        f'{_V1}.deploy_template:DeployTemplatesController.patch': (
+            '834ca7d4 cb2b669b'
+        ),
+        f'{_V1}.deploy_template:DeployTemplatesController.delete': (
+            '94251696 b88eedb1'
         ),
     },
 )
@@ -98,5 +123,32 @@ CONDUCTOR = upstream.Contract(
         'ironic.drivers.modules.deploy_utils:set_failed_state': (
             'task msg collect_logs'
         ),
+        **compat.CONDUCTOR_NAMES,
+    },
+    hooks={
+        'ironic.conductor.cleaning': 'execute_clean_step',
+        'ironic.conductor.manager': (
+            'process_event start_deploy '
+            'validate_user_deploy_steps_and_templates'
+        ),
+        'ironic.conductor.servicing': 'execute_service_step',
+        _DEPLOYMENTS: (
+            'deploying_error_handler process_event set_node_deployment_steps '
+            'validate_deploy_steps validate_user_deploy_steps_and_templates '
+            'wipe_deploy_internal_info'
+        ),
+        _UTILS: 'node_history_record',
+        'ironic.drivers.modules.agent_base': 'set_failed_state',
+        **_NOTIFYING,
+        **compat.CONDUCTOR_HOOKS,
+    },
+    repeats={
+        f'{_STEPS}:set_node_deployment_steps': '29068d05 a4e026c2',
+        f'{_STEPS}:validate_user_deploy_steps_and_templates': 'c6c959e4',
+        f'{_STEPS}:_get_all_deployment_steps': 'e970dd9a',
+        f'{_STEPS}:_get_deployment_templates': '186a582b',
+        f'{_STEPS}:_validate_user_steps': '51f801fd',
+        f'{_STEPS}:_validate_user_step': '13bc3d3f',
+        f'{_DEPLOYMENTS}:validate_deploy_steps': '41f30a74',
     },
 )

@@ -1,7 +1,10 @@
 """The options in ``[outfitter]`` of the agent's configuration."""
 
+from neutron.common import config as neutron_config
+from neutron.conf.agent import agent_extensions_manager
 from neutron.conf.agent import common as agent_config
 from neutron.conf.agent.metadata import config as metadata_config
+from neutron.conf.plugins.ml2.drivers import ovs_conf
 from oslo_config import cfg
 
 from outfitter import options
@@ -42,6 +45,15 @@ def register(conf: cfg.ConfigOpts) -> None:
         metadata_config.METADATA_RATE_LIMITING_OPTS,
         metadata_config.RATE_LIMITING_GROUP,
     )
+
+
+def register_with_agent_options() -> None:
+    """Register the agent's own options too, for use outside the agent."""
+    neutron_config.register_common_config_options()
+    agent_extensions_manager.register_agent_ext_manager_opts(cfg.CONF)
+    ovs_conf.register_ovs_agent_opts(cfg.CONF)
+    agent_config.register_root_helper(cfg.CONF)
+    register(cfg.CONF)
 
 
 def list_opts() -> list[tuple[cfg.OptGroup, list[cfg.Opt]]]:

@@ -9,6 +9,7 @@ from neutron_lib import constants
 from neutron_lib.agent import l2_extension
 from neutron_lib.callbacks import events
 from neutron_lib.callbacks import registry
+from neutron_lib.callbacks import resources as callback_resources
 from neutron_lib.plugins.ml2 import ovs_constants
 from oslo_config import cfg
 from oslo_log import log
@@ -54,6 +55,12 @@ class DistributedMetadataExtension(l2_extension.L2AgentExtension):
         self._reconciler = startup.start(cfg.CONF, self._agent_api)
         for event in (events.AFTER_UPDATE, events.AFTER_DELETE):
             registry.subscribe(self._cache_changed, resources.PORT, event)
+        # Unlike the hook handle_switch_restart(), every release has this.
+        registry.subscribe(
+            self._switch_restarted,
+            callback_resources.AGENT,
+            events.OVS_RESTARTED,
+        )
 
     def handle_port(self, context: Any, data: dict[str, Any]) -> None:
         port = data['vif_port']
@@ -64,11 +71,12 @@ class DistributedMetadataExtension(l2_extension.L2AgentExtension):
     def delete_port(self, context: Any, data: dict[str, Any]) -> None:
         self._reconciler.unplugged(data['port_id'])
 
-    def handle_switch_restart(self) -> None:
+    def _switch_restarted(
+        self, resource: str, event: str, trigger: Any, payload: Any
+    ) -> None:
         try:
             self._reconciler.restore()
         except Exception:
-            # An exception would keep the agent from restoring its own flows.
             LOG.exception('Will try again to restore the metadata datapath')
 
     def _cache_changed(

@@ -37,6 +37,11 @@ VOLUME_ATTACHMENT_CONTROLLER = (
     + ('volume_attachments' if _SINCE_2025_2 else 'volumes')
     + ':VolumeAttachmentController'
 )
+CLEANUP_CALLER = (
+    'nova.compute.manager:ComputeManager.graceful_shutdown'
+    if _SINCE_2026_1
+    else 'nova.service:Service.stop'
+)
 _TPM_SECRET_SECURITY = 'nova.vtpm:get_instance_tpm_secret_security'
 _HOST = 'nova.virt.libvirt.host'
 

@@ -1,4 +1,4 @@
-"""Everything private to Nova that the plugins rely on."""
+"""Everything in Nova that the plugins rely on, beyond what they import."""
 
 from nova_plugin import compat
 from outfitter import upstream
@@ -18,6 +18,7 @@ _NOTIFICATIONS = {
         'self target ctxt message version retry'
     ),
 }
+_SENDING = {'oslo_messaging.notify.messaging': '_send_notification'}
 
 API = upstream.Contract(
     'nova',
@@ -55,6 +56,24 @@ API = upstream.Contract(
         'nova.policy:_ENFORCER': None,
         'stevedore.extension:ExtensionManager._load_one_plugin': None,
     },
+    hooks={
+        f'{_API}.attach_interfaces': 'attach_interface',
+        f'{_API}.flavors_extraspecs': '_check_extra_specs_value',
+        f'{_API}.servers:ServersController.create': 'compute_api create',
+        compat.VOLUME_ATTACHMENT_CONTROLLER: 'attach_volume',
+        'nova.api.openstack.wsgi:Resource': 'get_body',
+        'nova.compute.api:API._create_instance': '_check_and_transform_bdm',
+    },
+    repeats={
+        f'{_API}.routes:APIRouterV21.__init__': 'c346401c',
+        f'{_API}.routes:_create_controller': 'a201ce4e',
+        'nova.api.wsgi:Router.__call__': '1000dfe0',
+        'nova.api.validation.extra_specs.validators:validate': '4997e2e9',
+        'nova.api.validation.extra_specs.base:ExtraSpecValidator'
+        '._validate_str': 'aaa55b7a',
+        f'{_API}.flavors_extraspecs:FlavorExtraSpecsController'
+        '._check_extra_specs_value': 'f45d5751 8943f9c3',
+    },
 )
 
 METADATA = upstream.Contract(
@@ -62,6 +81,11 @@ METADATA = upstream.Contract(
     modules=['nova_plugin.api.metadata'],
     prepare=['nova.objects:register_all'],
     names={'nova.api.metadata.base:MD_JSON_NAME': None, **_DEVICE_LIST},
+    repeats={
+        'nova.api.metadata.base:InstanceMetadata._get_device_metadata': (
+            '26d1d776'
+        ),
+    },
 )
 
 IMAGE_PROPERTIES = upstream.Contract(
@@ -83,6 +107,7 @@ CLEANER = upstream.Contract(
         ),
         **_NOTIFICATIONS,
     },
+    hooks=_SENDING,
 )
 
 COMPUTE = upstream.Contract(
@@ -176,5 +201,40 @@ COMPUTE = upstream.Contract(
         'nova.service:SERVICE_MANAGERS': None,
         **compat.COMPUTE_NAMES,
         **_NOTIFICATIONS,
+    },
+    hooks={
+        'nova.service:Service': 'init_host post_start_hook',
+        compat.CLEANUP_CALLER: 'cleanup_host',
+        'nova.compute.rpcapi:ComputeAPI': (
+            'check_can_live_migrate_destination '
+            'post_live_migration_at_destination resume_instance'
+        ),
+        _MANAGER: (
+            '_attach_interface _attach_volume _complete_deletion '
+            '_delete_dangling_bdms _detach_interface _detach_volume '
+            '_do_swap_volume _get_device_name_for_instance _init_instance '
+            '_process_instance_vif_deleted_event _reboot_instance '
+            'claim_pci_devices instance_claim reboot update_usage'
+        ),
+        _TRACKER: (
+            '_move_claim _setup_pci_tracker _update _update_available_resource'
+        ),
+        f'{_TRACKER}.instance_claim': 'claim_instance',
+        f'{_TRACKER}._move_claim': 'claim_instance',
+        f'{_TRACKER}.claim_pci_devices': 'claim_instance save',
+        f'{_TRACKER}._update_to_placement': 'update_from_provider_tree',
+        'nova.pci.stats:PciDeviceStats.consume_requests': '_filter_pools',
+        _DRIVER: (
+            '_build_device_metadata _create_configdrive _create_guest '
+            '_get_guest_storage_config _handle_conn_event emit_event'
+        ),
+        **_SENDING,
+    },
+    repeats={
+        f'{_DRIVER}._create_configdrive': '88235962',
+        f'{_TRACKER}._setup_pci_tracker': 'ef73df75',
+        'nova.compute.pci_placement_translator:PlacementView'
+        '._get_rp_name_for_address': '21213ea3',
+        'nova.notifications.objects.base:NotificationBase._emit': 'd43d7e2e',
     },
 )

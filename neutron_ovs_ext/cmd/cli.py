@@ -9,9 +9,6 @@ from typing import Any
 
 from neutron import privileged
 from neutron.agent.common import ovs_lib
-from neutron.common import config as neutron_config
-from neutron.conf.agent import common as agent_config
-from neutron.conf.plugins.ml2.drivers import ovs_conf
 from oslo_config import cfg
 from ovsdbapp import exceptions as ovsdb_exceptions
 import prettytable
@@ -50,10 +47,7 @@ def _add_commands(commands: Any) -> None:
 def main() -> int:
     upstream.AGENT.check()
     config = cfg.CONF
-    neutron_config.register_common_config_options()
-    ovs_conf.register_ovs_agent_opts(config)
-    agent_config.register_root_helper(config)
-    conf.register(config)
+    conf.register_with_agent_options()
     config.register_cli_opt(
         cfg.SubCommandOpt('command', title='Commands', handler=_add_commands)
     )

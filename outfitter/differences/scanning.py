@@ -121,7 +121,9 @@ def _references(
     if isinstance(node, _FUNCTIONS):
         local_names |= set(_assigned(node))
     is_call = isinstance(node, ast.Call)
-    if path := _dotted(node.func if isinstance(node, ast.Call) else node):
+    if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
+        pass  # An attribute that is being set need not exist.
+    elif path := _dotted(node.func if isinstance(node, ast.Call) else node):
         if path[0] not in local_names:
             yield path, _arguments(node)
         children = list(children)[1:] if is_call else ()

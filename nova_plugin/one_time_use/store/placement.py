@@ -9,9 +9,9 @@ from typing import Any
 
 from keystoneauth1 import exceptions as keystone_exceptions
 from openstack import exceptions as sdk_exceptions
-import os_traits
 from oslo_context import context as oslo_context
 
+from nova_plugin import compat
 from nova_plugin.one_time_use import records
 
 # The first version with consumer generations.
@@ -85,7 +85,7 @@ class Placement:
         """
         url = f'/resource_providers?in_tree={root}'
         if one_time_use:
-            url += f'&required={os_traits.HW_PCI_ONE_TIME_USE}'
+            url += f'&required={compat.ONE_TIME_USE_TRAIT}'
         return {
             provider['name']: Provider(
                 provider['uuid'], provider['generation']

@@ -1,2 +1,3 @@
-# Ironic chooses its concurrency mode on this import, which has to be first.
-import ironic.command  # noqa: F401
+from ironic_plugin import compat
+
+compat.choose_concurrency()

@@ -4,6 +4,7 @@ import json
 from unittest import mock
 
 from ironic import objects
+from ironic.api import app
 from ironic.api import method as api_method
 from ironic.api.controllers import v1
 from ironic.api.controllers.v1 import bios as bios_api
@@ -24,7 +25,9 @@ from ironic.tests.unit.api import base as api_base
 from ironic.tests.unit.conductor import mgr_utils
 from ironic.tests.unit.objects import utils
 
+from ironic_plugin import compat
 from ironic_plugin import conf
+from ironic_plugin import mounting
 from ironic_plugin.db import schema
 
 # Ironic's test case forgets the objects that are registered during a test.
@@ -79,12 +82,16 @@ class IronicTestCase(mgr_utils.ServiceSetUpMixin, api_base.BaseApiTest):
         self.enterContext(mock.patch.dict(vars(controllers['nodes'])))
         for owner, names in REPLACED.items():
             for name in names.split():
-                self.patch(owner, name, getattr(owner, name))
+                if hasattr(owner, name):
+                    self.patch(owner, name, getattr(owner, name))
         self.forget_passwords()
         conf.register(CONF)
+        compat.register_later_options()
         if self.PLUGINS:
             schema.upgrade()
             self.config(middleware=['outfitter'], group='api')
+            self.patch(app, 'setup_app', app.setup_app)
+            mounting.cover_embedded_api()
         return super()._make_app()
 
     def forget_passwords(self):

@@ -4,11 +4,13 @@ import re
 import tempfile
 import unittest
 
+from cloud_sandbox import compat
 from cloud_sandbox import config
 from cloud_sandbox import probes
 import tests
 
 SNIPPETS = sorted((config.TEMPLATES / 'plugins').iterdir())
+CLEANER = ['device-cleaner'] * compat.has_one_time_use()
 
 
 def rendered(stock):
@@ -49,7 +51,7 @@ class ConfigTest(unittest.TestCase):
             set().union(*added.values()),
         )
         self.assertCountEqual(
-            [*['nova-compute'] * 3, 'device-cleaner'],
+            [*['nova-compute'] * 3, *CLEANER],
             re.findall(r'outfitter-(\S+) --config-file', commands),
         )
 
@@ -78,4 +80,4 @@ class ConfigTest(unittest.TestCase):
     def test_every_service_has_a_probe(self):
         text = config.Renderer(stock=False).render('system/supervisord.conf')
         programs = re.findall(r'^\[program:(.+)\]$', text, re.MULTILINE)
-        self.assertCountEqual(programs, probes.PROBES)
+        self.assertEqual({*programs, 'device-cleaner'}, set(probes.PROBES))

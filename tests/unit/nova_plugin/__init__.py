@@ -1,0 +1,5 @@
+import os
+
+# Before 2026.1, importing a module of Nova's API would start eventlet in the
+# middle of the run. The tests that need eventlet have a process of their own.
+os.environ['OS_NOVA_DISABLE_EVENTLET_PATCHING'] = 'true'

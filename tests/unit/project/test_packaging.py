@@ -6,7 +6,9 @@ import unittest
 from packaging import requirements
 from packaging import utils
 
+from cloud_sandbox import compat
 from cloud_sandbox import prerequisites
+from outfitter import releases
 import tests
 
 SERVICES = {'ironic', 'neutron', 'nova'}
@@ -43,7 +45,9 @@ class PackagingTest(unittest.TestCase):
         )
 
     def test_constraints_pin_all_that_the_services_need(self):
-        text = (tests.ROOT / 'constraints.txt').read_text()
+        release = compat.release()
+        suffix = '' if release == releases.NEWEST else f'-{release}'
+        text = (tests.ROOT / f'constraints{suffix}.txt').read_text()
         pinned = re.findall(r'^([\w.-]+)==', text, re.MULTILINE)
         self.assertEqual(
             set(),

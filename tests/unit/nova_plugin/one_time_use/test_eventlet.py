@@ -1,11 +1,29 @@
+import os
 import sys
 import unittest
 
 import tests
 from tests import helpers
 
+CLEANER = """
+import sys
+from nova_plugin import upstream
+import nova_plugin.one_time_use.cleaning.cmd
+upstream.CLEANER.check()
+patcher = sys.modules.get('eventlet.patcher')
+print(bool(patcher and patcher.is_monkey_patched('thread')))
+"""
+
 
 class EventletTest(unittest.TestCase):
+    def test_cleaner_has_native_threads_on_every_release(self):
+        environment = dict(os.environ)
+        del environment['OS_NOVA_DISABLE_EVENTLET_PATCHING']
+        self.assertEqual(
+            'False\n',
+            helpers.run(sys.executable, '-c', CLEANER, env=environment),
+        )
+
     def test_ledger_never_stops_a_process_that_runs_eventlet(self):
         result = helpers.attempt(
             *(sys.executable, '-m', 'unittest'),

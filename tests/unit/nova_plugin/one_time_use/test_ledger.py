@@ -8,6 +8,7 @@ from unittest import mock
 
 import hypothesis
 from hypothesis import strategies
+import tenacity
 
 from nova_plugin.one_time_use import records
 from nova_plugin.one_time_use import transitions
@@ -267,15 +268,17 @@ class PassingFaultTest(LedgerTestCase):
 
     def test_lock_that_stays_taken_is_waited_for_once(self):
         self.ledger = ledger.Ledger(self.root, 'host', timeout=20)
-        timeouts, connect = [], sqlite3.connect
+        timeouts, stop = [], tenacity.stop_after_delay
 
-        def without_waiting(database, timeout, **options):
+        def without_waiting(timeout):
             timeouts.append(timeout)
-            return connect(database, 0, **options)
+            return stop(0)
 
         with ledger_faults.locked(self.ledger, 'IMMEDIATE'):
             self.enterContext(
-                mock.patch.object(sqlite3, 'connect', without_waiting)
+                mock.patch.object(
+                    tenacity, 'stop_after_delay', without_waiting
+                )
             )
             for _ in range(2):
                 self.assertRaises(ledger.LedgerError, self.claim)
@@ -283,7 +286,8 @@ class PassingFaultTest(LedgerTestCase):
         self.ledger.save(DEVICE)
         self.claim()
 
-        self.assertEqual([20, 20, 0.05, 20, 0.05, 20], timeouts)
+        # A claim takes the device's lock first, which nobody else holds.
+        self.assertEqual([20, 20, 20, 20, 0.05, 20, 0.05, 20, 20], timeouts)
 
     def test_damage_that_one_query_met_is_reported_until_it_is_repaired(self):
         whole = self.file.read_bytes()

@@ -4,6 +4,7 @@ No test measures time. One that freezes the process never reaches the step that
 would let it go on, and fails when its wait has run out.
 """
 
+# ruff: noqa: E402
 import eventlet  # isort: skip
 
 eventlet.monkey_patch()
