@@ -83,6 +83,11 @@ def register_later_options() -> None:
             CONF.register_opt(option, 'api')
 
 
+def limits_body_size() -> bool:
+    """Whether Ironic refuses a large body, as its later point releases do."""
+    return 'max_json_body_size' in cfg.CONF.api
+
+
 def database_api() -> Any:
     """Return the module of Ironic's queries.
 

@@ -15,10 +15,13 @@ _PREPARE = [
 _COMMON = {
     'ironic.db.sqlalchemy.api:_session_for_read': '',
     'ironic.db.sqlalchemy.api:_session_for_write': '',
-    'ironic.objects.notification:mask_secrets': 'payload',
+    'ironic.objects.notification:NotificationBase.emit': 'self context',
     'oslo_versionedobjects.base:VersionedObject()._context': None,
 }
-_NOTIFYING = {'ironic.api.controllers.v1.notification_utils': 'mask_secrets'}
+_NOTIFYING = {
+    f'{_V1}.notification_utils': 'emit',
+    'ironic.conductor.notification_utils': 'emit',
+}
 
 API = upstream.Contract(
     'ironic',

@@ -35,6 +35,9 @@ _JSON_TYPES = ('application/json', 'application/javascript')
 class NodeStatesController(
     routing.CheckedController, node_api.NodeStatesController
 ):
+    # This body can have a config drive.
+    _max_body_size = None
+
     def _check_request(self, segments: Sequence[str]) -> None:
         # The controller's other routes, such as power, are left to upstream.
         is_provision = bool(segments) and segments[0] == 'provision'

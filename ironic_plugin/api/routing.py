@@ -9,6 +9,7 @@ from ironic.api import method
 import pecan
 from pecan import rest
 
+from ironic_plugin import compat
 from ironic_plugin.api import errors
 from ironic_plugin.api import limits
 from outfitter import json_body
@@ -24,6 +25,9 @@ class CheckedController(rest.RestController):
     Pecan parses the body before it calls a controller's method, and lets the
     errors of that parsing escape.
     """
+
+    #: The most bytes of a body, where Ironic has no limit of its own.
+    _max_body_size: int | None = 2**20
 
     @pecan.expose()
     def _route(self, args: Any, request: Any = None) -> Any:
@@ -52,6 +56,8 @@ class CheckedController(rest.RestController):
                 Code.REQUEST_INVALID, 'The URL has a control character.'
             )
         _check_parameters(api.request.GET)
+        if self._max_body_size and not compat.limits_body_size():
+            _check_size(self._max_body_size)
         if not api.request.body:
             return
         try:
@@ -62,6 +68,13 @@ class CheckedController(rest.RestController):
             _check_parameters(body)
         # Pecan would decode the body by the header's charset, even a bad one.
         api.request.headers['Content-Type'] = 'application/json'
+
+
+def _check_size(limit: int) -> None:
+    if (api.request.content_length or len(api.request.body)) > limit:
+        raise errors.Refused(
+            Code.BODY_TOO_LARGE, f'The body has more than {limit} bytes.'
+        )
 
 
 def _check_parameters(names: Container[str]) -> None:

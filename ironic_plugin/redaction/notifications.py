@@ -7,14 +7,20 @@ from ironic.objects import notification
 from ironic_plugin.plan import masking
 from ironic_plugin.redaction import passwords
 
-_upstream_mask_secrets = notification.mask_secrets
+_upstream_emit = notification.NotificationBase.emit
 
 
 def install() -> None:
-    notification.mask_secrets = mask_secrets
+    # Before 2026.2, Ironic's own mask_secrets() sees only a node's payloads.
+    notification.NotificationBase.emit = emit
 
 
-def mask_secrets(payload: Any) -> None:
+def emit(self: Any, context: Any) -> None:
+    _mask(self.payload)
+    _upstream_emit(self, context)
+
+
+def _mask(payload: Any) -> None:
     values = {
         name: getattr(payload, name)
         for name in payload.fields
@@ -26,4 +32,3 @@ def mask_secrets(payload: Any) -> None:
         passwords.load_for_node(values.get('uuid'), maskable)
     for name, value in masking.masked_fields(values).items():
         setattr(payload, name, value)
-    _upstream_mask_secrets(payload)

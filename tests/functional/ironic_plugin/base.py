@@ -3,6 +3,7 @@
 import json
 from unittest import mock
 
+import futurist
 from ironic import objects
 from ironic.api import app
 from ironic.api import method as api_method
@@ -49,7 +50,7 @@ REPLACED = {
     api_method: 'format_exception',
     node_api: 'node_sanitize node_states_convert',
     node_api.NodeHistoryController: '_history_event_convert_with_links',
-    notification: 'mask_secrets',
+    notification.NotificationBase: 'emit',
     steps: (
         'set_node_deployment_steps validate_user_deploy_steps_and_templates '
         'validate_user_steps_policy'
@@ -94,6 +95,10 @@ class IronicTestCase(mgr_utils.ServiceSetUpMixin, api_base.BaseApiTest):
             mounting.cover_embedded_api()
         return super()._make_app()
 
+    def pin(self):
+        """Pin Ironic, as during an upgrade. Every release has this name."""
+        self.config(pin_release_version='2025.1')
+
     def forget_passwords(self):
         """Leave masking as it is in a process that has just started."""
         self.patch(masking, '_password_names', set())
@@ -107,6 +112,9 @@ class IronicTestCase(mgr_utils.ServiceSetUpMixin, api_base.BaseApiTest):
         )
         self.patch(fake, 'FakeBIOS', DeployableBIOS)
         self._start_service()
+        # Ironic's own fixture does this only since 2025.2.
+        self.service._executor = futurist.SynchronousExecutor()
+        self.service._reserved_executor = futurist.SynchronousExecutor()
         self.patch(rpc, 'GLOBAL_MANAGER', self.service)
 
     def send(

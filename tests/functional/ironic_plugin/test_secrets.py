@@ -13,6 +13,7 @@ from ironic.conductor import task_manager
 from ironic.drivers.modules import deploy_utils
 from oslo_utils import uuidutils
 
+from ironic_plugin import compat
 from ironic_plugin.plan.masking import MASK
 from tests.functional.ironic_plugin import base
 from tests.functional.ironic_plugin import bmc
@@ -54,7 +55,9 @@ class ShowingTest(SecretsTestCase):
         for path in paths:
             self.forget_passwords()
             self.assertNotIn(SECRET, self.call('get', path).text, path)
-        self.assertIn(MASK, self.call('get', f'{node}/history?detail=true'))
+        if events or compat.step_flow_recorder():
+            history = self.call('get', f'{node}/history?detail=true')
+            self.assertIn(MASK, history)
 
     def test_template_is_masked_on_upstreams_route(self):
         route = ROUTES[1]
@@ -143,7 +146,7 @@ class ShowingTest(SecretsTestCase):
         self.lease('CUSTOM_B')
         change = [{'op': 'add', 'path': '/steps/0/args/colour', 'value': 1}]
         self.call('patch', f'{base.PATH}/CUSTOM_B', change)
-        self.config(pin_release_version='2026.1')
+        self.pin()
         self.set_traits('CUSTOM_B')
         self.forget_passwords()
         reason = self.validation()['reason']
@@ -169,7 +172,7 @@ class ShowingTest(SecretsTestCase):
         change = [{'op': 'add', 'path': '/steps/0/args/colour', 'value': 1}]
         self.call('patch', f'{base.PATH}/CUSTOM_A', change)
         self.set_traits('CUSTOM_A')
-        self.config(pin_release_version='2026.1')
+        self.pin()
         refusal = self.deploy(400)
         self.assertIn('colour', refusal)
         self.assertNotIn(SECRET, refusal)
@@ -272,7 +275,7 @@ class WritingBackTest(SecretsTestCase):
         ).create()
         self.set_traits('CUSTOM_B')
         self.assertIn('Give the secret itself', self.deploy(400))
-        self.config(pin_release_version='2026.1')
+        self.pin()
         self.assertIn('Give the secret itself', self.deploy(400))
         self.assertEqual(1, len(self.plan()['problems']))
 

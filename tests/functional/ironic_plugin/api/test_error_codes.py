@@ -133,7 +133,7 @@ class CodesTest(CodeTestCase):
         self.assert_code(404, 'conductor.not_found', 'get', self.plan_path)
 
     def test_pinned_ironic_has_its_code(self):
-        self.config(pin_release_version='2026.1')
+        self.pin()
         for method, path, body in (
             ('post', PATH, {'name': 'CUSTOM_B', 'steps': [bios()] * 2}),
             ('put', self.provision_path, {'target': 'active'}),

@@ -148,7 +148,7 @@ class TemplatesTest(base.IronicTestCase):
 
     def test_only_what_upstream_can_express_is_written_while_pinned(self):
         self.create('CUSTOM_A', *STEPS, aliases=['CUSTOM_X'])
-        self.config(pin_release_version='2026.1')
+        self.pin()
         self.assertIn(
             'pinned', self.create('CUSTOM_B', *STEPS, status=400).text
         )

@@ -8,12 +8,14 @@ from ironic.conductor import task_manager
 from ironic.conductor import utils
 
 from ironic_plugin.plan.masking import MASK
+from outfitter import releases
 from tests.functional.ironic_plugin import bmc
 from tests.functional.ironic_plugin.bmc import FACTORY
 from tests.steps import bios
 from tests.steps import step
 
 SMT_OFF, SRIOV = 'CUSTOM_SMT_OFF', 'CUSTOM_SRIOV'
+SKIPS_REBOOT = releases.at_least('ironic', '2026.1')
 
 
 class BiosTestCase(bmc.RedfishTestCase):
@@ -45,7 +47,8 @@ class RestoreTest(BiosTestCase):
     def test_first_value_outlasts_deploys_that_set_it_again(self):
         self.lease(SMT_OFF)
         self.lease(SMT_OFF)
-        self.assertEqual(1, self.bmc.reboots)
+        # Before 2026.1, Ironic reboots even if no value has changed.
+        self.assertEqual(1 if SKIPS_REBOOT else 2, self.bmc.reboots)
         self.assertEqual(
             {**FACTORY, 'SriovGlobalEnable': 'Enabled'}, self.lease(SRIOV)
         )
@@ -117,7 +120,7 @@ class RestoreTest(BiosTestCase):
         )
 
     def test_pinned_ironic_records_a_change_and_will_not_pass_it_on(self):
-        self.config(pin_release_version='2026.1')
+        self.pin()
         self.lease(SMT_OFF)
         self.assertIn('have to be put back', self.deploy(400))
         self.config(pin_release_version=None)
@@ -159,8 +162,10 @@ class RestoreTest(BiosTestCase):
         self.provision('deleted')
         self.assertEqual(states.CLEANWAIT, self.node.provision_state)
         info = self.node.driver_internal_info
-        self.assertEqual(
-            {'reboot_requested': True}, info.get('redfish_bios_state')
+        self.assertTrue(
+            info.get('redfish_bios_state') == {'reboot_requested': True}
+            or info.get('post_bios_reboot_requested'),
+            info,
         )
         self.assertNotIn('outfitter_deploy', info)
         self.assertEqual('failed', self.plan('?last=true')['result'])

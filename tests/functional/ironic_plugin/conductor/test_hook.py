@@ -186,7 +186,7 @@ class MergingTest(ConductorTestCase):
     ):
         self.create('CUSTOM_A', bios(a='1'), aliases=['CUSTOM_FAST'])
         self.enroll(['CUSTOM_FAST'], ['CUSTOM_A'])
-        self.config(pin_release_version='2026.1')
+        self.pin()
         self.assertIn('pinned', self.deploy(400))
         self.assertIn('pinned', self.validation()['reason'])
 

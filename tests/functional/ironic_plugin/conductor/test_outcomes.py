@@ -1,6 +1,7 @@
 """However a deploy ends, its record says so and keeps no secret."""
 
 import json
+import unittest
 from unittest import mock
 
 from ironic.common import exception
@@ -9,6 +10,7 @@ from ironic.conductor import utils
 import sqlalchemy as sa
 
 from ironic_plugin.db import api as db
+from outfitter import releases
 from tests.functional.ironic_plugin import bmc
 from tests.steps import bios
 
@@ -57,6 +59,9 @@ class OutcomeTest(bmc.RedfishTestCase):
         self.fail_as_upstream(states.DEPLOYWAIT, utils.cleanup_after_timeout)
         self.assert_failed('Timeout reached')
 
+    @unittest.skipUnless(
+        releases.at_least('ironic', '2026.1'), 'It cannot abort a deploy.'
+    )
     def test_abort_is_recorded(self):
         self.node.deploy_step = {**self.node.deploy_step, 'abortable': True}
         self.node.save()

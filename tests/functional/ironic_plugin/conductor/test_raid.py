@@ -1,11 +1,13 @@
 """What Ironic's real Redfish RAID interface asks of a simulated controller."""
 
+import unittest
 from unittest import mock
 
 from ironic.common import policy
 from ironic.drivers.modules.redfish import raid as redfish_raid
 from oslo_policy import policy as oslo_policy
 
+from ironic_plugin import compat
 from tests.functional.ironic_plugin import base
 from tests.steps import names
 from tests.steps import raid_layout
@@ -87,7 +89,7 @@ class RedfishRaidTest(base.IronicTestCase):
 
     def test_pinned_ironic_refuses_a_layout_that_it_would_make_in_part(self):
         self.create('CUSTOM_A', raid_layout(ROOT, DATA))
-        self.config(pin_release_version='2026.1')
+        self.pin()
         self.assertIn('would do only part of', self.deploy(400))
 
     def test_added_deletion_is_disallowed_under_its_own_name(self):
@@ -97,6 +99,9 @@ class RedfishRaidTest(base.IronicTestCase):
         self.create('CUSTOM_A', OLD)
         self.assertIn(message, self.deploy(400))
 
+    @unittest.skipUnless(
+        compat.step_policy_check(), 'This Ironic has no policies for steps.'
+    )
     def test_users_step_is_authorized_under_each_name_that_will_run(self):
         enforcer = policy.get_enforcer()
         enforcer.load_rules()
