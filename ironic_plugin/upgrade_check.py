@@ -4,6 +4,7 @@ import os
 
 from oslo_config import cfg
 
+from ironic_plugin import compat
 from ironic_plugin import conf
 from ironic_plugin import upstream
 from outfitter.status.host import Host
@@ -11,6 +12,10 @@ from outfitter.status.verdict import Verdict
 
 _NAME = 'outfitter'
 _BOTH = 'The API and the conductor each read one option, so set both.'
+_USE_LAUNCHER = (
+    'This Ironic does not read [api] middleware itself. Run its API as '
+    'outfitter-ironic-api, or from the WSGI module ironic_plugin.wsgi.'
+)
 
 
 def deploy_templates(host: Host) -> Verdict:
@@ -30,6 +35,9 @@ def deploy_templates(host: Host) -> Verdict:
         ironic.get(conf.GROUP.name, option)  # A bad value raises.
     if _NAME not in middleware:
         verdict.warnings.append(f'Add outfitter to [api] middleware. {_BOTH}')
+    elif not compat.LOADS_API_MIDDLEWARE:
+        is_plain = any(host.running('ironic-api'))
+        (verdict.warnings if is_plain else verdict.notes).append(_USE_LAUNCHER)
     if _NAME not in vendors:
         verdict.warnings.append(
             f'Append outfitter to enabled_vendor_interfaces. {_BOTH}'

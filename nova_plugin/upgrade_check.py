@@ -7,6 +7,7 @@ from typing import Any
 from oslo_config import cfg
 from oslo_utils import strutils
 
+from nova_plugin import compat
 from nova_plugin import deployment
 from nova_plugin import upstream
 from nova_plugin.one_time_use.tracker import spelling
@@ -101,6 +102,9 @@ def one_time_use(host: Host) -> Verdict:
             for spec in specs
         ):
             verdict.is_wanted = True
+            if not compat.HAS_ONE_TIME_USE:
+                verdict.failures.append(spelling.IGNORED)
+                continue
             verdict.failures += _unprotected(compute)
             _check_scheduling(compute, verdict)
             _check_cleaning(host, compute, verdict)
@@ -109,6 +113,7 @@ def one_time_use(host: Host) -> Verdict:
         verdict.warnings.append(_ENABLE_API)
     if (
         api.has_compute
+        and compat.HAS_ONE_TIME_USE
         and not verdict.is_wanted
         and not api.settings.get('filter_scheduler', _IN_PLACEMENT)
     ):
@@ -116,7 +121,7 @@ def one_time_use(host: Host) -> Verdict:
             'If another host has such devices, set [filter_scheduler] '
             'pci_in_placement = true here.'
         )
-    if api.has_compute:
+    if api.has_compute and compat.HAS_ONE_TIME_USE:
         _check_audit_trail(api, verdict)
     return verdict
 

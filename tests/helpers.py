@@ -66,10 +66,10 @@ def spare_state():
             run('outfitter-sandbox', '--state-dir', folder.root, 'down')
 
 
-def status(*arguments, prefix=()):
+def status(*arguments, prefix=(), command=('outfitter-status',)):
     """Return the code and the details of each check of outfitter-status."""
     result = attempt(
-        *prefix, 'outfitter-status', *arguments, 'upgrade', 'check', '--json'
+        *prefix, *command, *arguments, 'upgrade', 'check', '--json'
     )
     checks = json.loads(result.stdout or result.stderr)['checks']
     assert result.returncode == max(check['result'] for check in checks)

@@ -17,7 +17,16 @@ import sys
 import tempfile
 import time
 
-DEFAULT_STAGES = ('lint', 'docs', 'unit', 'functional', 'system')
+DEFAULT_STAGES = (
+    *('lint', 'docs', 'contracts', 'unit', 'functional'),
+    *('releases', 'system'),
+)
+# The stage "releases" runs these, and so covers every supported Python too.
+OLDER_RELEASES = {
+    '2026.1': (None, ('contracts', 'unit', 'functional')),
+    '2025.2': ('3.13', ('contracts', 'unit')),
+    '2025.1': ('3.12', ('contracts', 'unit')),
+}
 # These tests start sandboxes themselves or need none, so they run outside the
 # shared one.
 OUTSIDE = ('cloud_sandbox', 'nova_fixtures', 'project')
@@ -55,14 +64,29 @@ class Checks:
             [*SPHINX, 'releasenotes/source', 'releasenotes/build/html'],
         )
 
+    def contracts(self) -> None:
+        self._command('contracts', ['outfitter-contracts'])
+
     def unit(self) -> None:
         for folder in _folders('unit'):
             self._stestr(folder)
-        self._guest_tool_on_python_3_9()
+        if not pathlib.Path(sys.prefix).name.startswith('.venv-'):
+            self._guest_tool_on_python_3_9()
 
     def functional(self) -> None:
         for folder in _folders('functional'):
             self._stestr(folder)
+
+    def releases(self) -> None:
+        for release, (python, stages) in OLDER_RELEASES.items():
+            options = ['--release', release]
+            if python:
+                chosen = [*options, '--python', python]
+                if subprocess.call(['tools/setup', '--no-sandbox', *chosen]):
+                    self._cannot(f'Python {python}', 'it could not be set up')
+                else:
+                    options = chosen
+            self._in_other_environment(options, stages)
 
     def system(self) -> None:
         self._with_sandbox('system')
@@ -76,6 +100,23 @@ class Checks:
             for tier in ('system', 'slow') if started else ():
                 folder = pathlib.Path('tests', tier, 'tempest_plugin')
                 self._stestr(folder, INSIDE, ['--serial'])
+
+    def _in_other_environment(
+        self, options: Sequence[str], stages: Sequence[str]
+    ) -> None:
+        name = ' '.join(options)
+        _say(name)
+        returncode, lines = _echoed(['tools/test', *options, *stages])
+        counts = {
+            kind: int(count)
+            for count, kind in re.findall(
+                r'(\d+) (passed|failed|skipped)', ''.join(lines[-1:])
+            )
+        }
+        failed = counts.pop('failed', 0)
+        self.counts.update(counts)
+        if returncode or not counts.get('passed'):
+            self._fail(name, failed or 1)
 
     def _guest_tool_on_python_3_9(self) -> None:
         name = 'tests/unit/guest_udev on Python 3.9'
@@ -155,35 +196,40 @@ class Checks:
         options: Sequence[str] = (),
     ) -> None:
         _say(str(folder))
-        totals: collections.Counter[str] = collections.Counter()
-        with (
-            tempfile.TemporaryDirectory() as results,
-            subprocess.Popen(
+        with tempfile.TemporaryDirectory() as results:
+            returncode, lines = _echoed(
                 [
                     *prefix,
                     *('stestr', f'--repo-url={results}'),
                     # Single tests are shared out more evenly than classes,
                     # but in the sandbox a class may share its hosts.
                     *(['--parallel-class'] if prefix else []),
-                    *(
-                        f'--test-path={folder}',
-                        'run',
-                        '--suppress-attachments',
-                    ),
-                    *options,
-                ],
-                stdout=subprocess.PIPE,
-                text=True,
-                errors='replace',
-            ) as run,
-        ):
-            for line in run.stdout or ():
-                print(line, end='', flush=True)
-                if total := re.fullmatch(r' - (\w+): (\d+)\n', line):
-                    totals[total[1]] = int(total[2])
+                    *(f'--test-path={folder}', 'run'),
+                    *('--suppress-attachments', *options),
+                ]
+            )
+        totals = collections.Counter(
+            {
+                total[1]: int(total[2])
+                for line in lines
+                if (total := re.fullmatch(r' - (\w+): (\d+)\n', line))
+            }
+        )
         self.counts.update(passed=totals['Passed'], skipped=totals['Skipped'])
-        if run.returncode or not totals['Passed']:
+        if returncode or not totals['Passed']:
             self._fail(str(folder), totals['Failed'] or 1)
+
+
+def _echoed(command: Sequence[str]) -> tuple[int, list[str]]:
+    """Run a command, show its output, and return its status and its lines."""
+    lines = []
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, errors='replace'
+    ) as run:
+        for line in run.stdout or ():
+            print(line, end='', flush=True)
+            lines.append(line)
+    return run.returncode, lines
 
 
 def _folders(tier: str) -> list[pathlib.Path]:

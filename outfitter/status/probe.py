@@ -4,11 +4,13 @@ The services keep their options in one global object, so no process can import
 two of them.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from concurrent import futures
 import contextlib
 import dataclasses
 import functools
 from importlib import metadata
+import itertools
 import json
 import os
 import subprocess
@@ -64,8 +66,14 @@ def run(name: str, first_on_path: str | None = None) -> Findings:
     return Findings(**json.loads(result.stdout))
 
 
-def problems(contract: upstream.Contract) -> list[str]:
-    """Return the differences that would stop the contract's service."""
+def problems(contracts: Iterable[upstream.Contract]) -> list[str]:
+    """Return the differences that would stop the contracts' services."""
+    with futures.ThreadPoolExecutor() as pool:
+        found = pool.map(_problems, contracts)
+        return list(dict.fromkeys(itertools.chain.from_iterable(found)))
+
+
+def _problems(contract: upstream.Contract) -> list[str]:
     (name,) = (
         name
         for name, point in entry_points().items()

@@ -68,11 +68,5 @@ class Verdict:
             )
         except upstream.UnsupportedService as exc:
             return exc
-        problems = [
-            problem
-            for contract in (self.contracts if self.is_wanted else ())
-            for problem in probe.problems(contract)
-        ]
-        return (
-            service.refusal([*dict.fromkeys(problems)]) if problems else None
-        )
+        problems = probe.problems(self.contracts) if self.is_wanted else []
+        return service.refusal(problems) if problems else None

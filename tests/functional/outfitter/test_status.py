@@ -1,5 +1,6 @@
 """``outfitter-status``, on written files and on stand-ins for the services."""
 
+import functools
 import os
 import pathlib
 import sqlite3
@@ -10,6 +11,7 @@ import unittest
 
 import sqlalchemy as sa
 
+from cloud_sandbox import compat
 from cloud_sandbox import config
 from tests import helpers
 from tests.unit.nova_plugin.one_time_use.audit import histories
@@ -35,6 +37,19 @@ enabled_vendor_interfaces = no-vendor,outfitter
 [api]
 middleware = outfitter
 """
+# The contracts take seconds to check, and test_releases is about them.
+WITHOUT_CONTRACTS = """
+import sys
+from outfitter.status import cmd, probe
+probe.problems = lambda contracts: []
+sys.exit(cmd.main())
+"""
+status = functools.partial(
+    helpers.status, command=(sys.executable, '-c', WITHOUT_CONTRACTS)
+)
+needs_the_flag = unittest.skipUnless(
+    compat.has_one_time_use(), 'This Nova has no one_time_use flag.'
+)
 
 
 class StatusTest(unittest.TestCase):
@@ -46,7 +61,7 @@ class StatusTest(unittest.TestCase):
 
     def check(self, text, **options):
         self.file.write_text(text)
-        return helpers.status('--config-file', self.file, **options)
+        return status('--config-file', self.file, **options)
 
     def paste(self, stock):
         text = config.Renderer(stock).nova_paste()
@@ -79,6 +94,7 @@ class StatusTest(unittest.TestCase):
             list(self.check(API + NOVAS_DRIVER).values()),
         )
 
+    @needs_the_flag
     def test_nova_is_on_and_each_missing_part_is_named(self):
         self.paste(stock=False)
         found = self.check(API + OUR_DRIVER + FLAGGED)
@@ -95,6 +111,7 @@ class StatusTest(unittest.TestCase):
             )
         self.assertIn('egg:outfitter#metadata', found[TAGS][1])
 
+    @needs_the_flag
     def test_missing_tables_of_the_audit_trail_are_named(self):
         self.paste(stock=False)
         url = f'sqlite:///{self.folder}/api.sqlite'
@@ -113,6 +130,7 @@ class StatusTest(unittest.TestCase):
         self.paste(stock=True)
         self.assertEqual((SUCCESS, 'On.'), self.check(OUR_DRIVER)[TAGS])
 
+    @needs_the_flag
     def test_unprotected_devices_are_named_with_the_fix(self):
         def without(option):
             return OUR_DRIVER + FLAGGED.replace(f'{option} = true', '')
@@ -141,6 +159,7 @@ class StatusTest(unittest.TestCase):
                 self.check(text)[DEVICES], code, 'Half enabled.', expected
             )
 
+    @needs_the_flag
     def test_plain_service_that_runs_is_seen_whatever_its_driver(self):
         self.start('nova-compute')
         for driver in (
@@ -151,16 +170,18 @@ class StatusTest(unittest.TestCase):
                 self.check(driver + FLAGGED)[DEVICES], FAILURE, 'Plain nova'
             )
 
+    @needs_the_flag
     def test_options_are_read_as_oslo_config_reads_them(self):
         self.file.write_text(OUR_DRIVER + FLAGGED)
         self.start('nova-compute', '--config', 'is-ambiguous')
-        found = helpers.status('--config-f', self.file)
+        found = status('--config-f', self.file)
         self.assert_says(found[DEVICES], SUCCESS, 'On.')
 
         self.start('nova-compute', '--debug', '--config-fi', self.file.name)
-        found = helpers.status('--config-f', self.file)
+        found = status('--config-f', self.file)
         self.assert_says(found[DEVICES], FAILURE, 'Plain nova')
 
+    @needs_the_flag
     def test_cleaner_that_is_configured_has_to_run(self):
         text = (
             f'{OUR_DRIVER}{FLAGGED}[outfitter]\ncleaning_profiles = drives\n'
@@ -174,6 +195,7 @@ class StatusTest(unittest.TestCase):
         self.start('outfitter-device-cleaner')
         self.assertEqual((SUCCESS, 'On.'), self.check(text)[DEVICES])
 
+    @needs_the_flag
     def test_default_folder_is_read_with_named_files_and_the_last_wins(self):
         folder = self.folder / '.nova/nova.conf.d'
         folder.mkdir(parents=True)
@@ -182,9 +204,7 @@ class StatusTest(unittest.TestCase):
         self.assert_says(found[DEVICES], FAILURE, 'Plain nova-compute')
 
         self.file.write_text(OUR_DRIVER)
-        found = helpers.status(
-            '--config-dir', folder, '--config-file', self.file
-        )
+        found = status('--config-dir', folder, '--config-file', self.file)
         self.assert_says(found[DEVICES], SUCCESS, 'On.')
 
     def test_novas_paste_file_is_not_read_for_another_services_files(self):
@@ -243,7 +263,7 @@ class StatusTest(unittest.TestCase):
             'outfitter-ironic-dbsync', '--config-file', self.file, 'upgrade'
         )
 
-        self.assertEqual((SUCCESS, 'On.'), self.check(text)[TEMPLATES])
+        self.assert_says(self.check(text)[TEMPLATES], SUCCESS, 'On.')
 
     def test_database_that_fails_is_a_warning_with_no_password(self):
         for url in ('mysql+pymysql://u:hunter2@127.0.0.1:1/x', 'u:hunter2@x'):
@@ -251,18 +271,19 @@ class StatusTest(unittest.TestCase):
             self.assert_says(found[TEMPLATES], WARNING, 'schema is unknown')
             self.assertNotIn('hunter2', str(found))
 
-    def test_unsupported_release_fails_what_is_on_and_warns_of_the_rest(self):
-        about = self.folder / 'nova-33.0.0.dist-info'
-        about.mkdir()
-        (about / 'METADATA').write_text('Name: nova\nVersion: 33.0.0\n')
-        prefix = ('env', f'PYTHONPATH={self.folder}')
-        found = self.check(OUR_DRIVER, prefix=prefix)
-        self.assert_says(found[TAGS], FAILURE, '33.0.0', 'nova 34.x')
-        self.assert_says(found[SPECS], WARNING, 'Off.', '33.0.0')
-        for command in ('nova-compute', 'device-cleaner', 'metadefs'):
-            result = helpers.attempt(*prefix, f'outfitter-{command}')
-            self.assertEqual(1, result.returncode)
-            self.assertRegex(result.stderr, r'^Outfitter cannot .*33.0.0.*\n$')
+    @unittest.skipIf(compat.has_one_time_use(), 'This Nova has the flag.')
+    def test_flag_that_nova_would_ignore_fails(self):
+        self.assert_says(
+            self.check(OUR_DRIVER + FLAGGED)[DEVICES], FAILURE, 'Nova 2025.2'
+        )
+
+    @unittest.skipIf(compat.ironic_loads_middleware(), 'It needs no launcher.')
+    def test_ironic_api_that_runs_without_the_launcher_is_seen(self):
+        found = self.check(IRONIC)[TEMPLATES]
+        self.assert_says(found, SUCCESS, 'outfitter-ironic-api')
+        self.start('ironic-api')
+        found = self.check(IRONIC)[TEMPLATES]
+        self.assert_says(found, WARNING, 'outfitter-ironic-api')
 
     def test_bad_input_is_named_and_gets_no_traceback(self):
         (self.folder / 'api-paste.ini').write_text('use = x')

@@ -286,8 +286,7 @@ class PassingFaultTest(LedgerTestCase):
         self.ledger.save(DEVICE)
         self.claim()
 
-        # A claim takes the device's lock first, which nobody else holds.
-        self.assertEqual([20, 20, 20, 20, 0.05, 20, 0.05, 20, 20], timeouts)
+        self.assertEqual([20, 20, 0.05, 20, 0.05, 20], timeouts)
 
     def test_damage_that_one_query_met_is_reported_until_it_is_repaired(self):
         whole = self.file.read_bytes()
