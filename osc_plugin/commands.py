@@ -15,6 +15,8 @@ from osc_lib import exceptions
 class _Unavailable(command.Command):
     """Needs a later python-openstackclient"""
 
+    auth_required = False
+
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
         # No argument starts with this, so each is accepted as a plain word.

@@ -58,6 +58,53 @@ class InstallTest(unittest.TestCase):
         }
         self.assertEqual({'neutron'}, names & {'ironic', 'neutron', 'nova'})
 
+    def test_no_package_of_a_release_is_changed(self):
+        wheel = self.wheel()
+        for constraints in sorted(tests.ROOT.glob('constraints*.txt')):
+            # pip refuses any other version of a package than its pin.
+            helpers.run(
+                *(self.pip, 'install', '--dry-run', '--quiet'),
+                *('--constraint', constraints),
+                f'{wheel}[nova,neutron,ironic,client]',
+                timeout=1800,
+            )
+
+    def test_client_that_is_too_old_keeps_its_own_commands(self):
+        helpers.run(
+            *(self.pip, 'install', 'python-openstackclient==6.6.0'),
+            *('python-ironicclient==5.5.0', 'openstacksdk==3.0.0'),
+            *('cliff==4.6.0', 'osc-lib==3.0.1', 'setuptools<80'),
+        )
+        openstack = self.folder / 'env/bin/openstack'
+        commands = ('flavor set', 'baremetal deploy template create')
+
+        def helps():
+            results = [
+                helpers.attempt(openstack, 'help', *command.split())
+                for command in commands
+            ]
+            return [(r.returncode, r.stdout, r.stderr) for r in results]
+
+        before = helps()
+        helpers.run(self.pip, 'install', self.wheel())
+
+        self.assertEqual(before, helps())
+        self.assertIn('--property', before[0][1])
+        self.assertIn('otu_device_list', helpers.run(openstack, 'complete'))
+        refusal = helpers.attempt(
+            openstack, 'otu', 'device', 'list', '--state', 'dirty'
+        )
+        self.assertEqual(1, refusal.returncode)
+        self.assertIn('needs python-openstackclient 7.4', refusal.stderr)
+
+    def test_contracts_are_checked_against_a_version_that_is_not_there(self):
+        self.assertIn(
+            'ironic-api: holds for ironic 35.1.0 (2026.1)',
+            helpers.run(
+                'outfitter-contracts', '--against', 'ironic==35.1.0', 'ironic'
+            ),
+        )
+
     def test_sample_package_of_extra_specs_installs_and_is_loaded(self):
         sample, target = self.folder / 'sample', self.folder / 'target'
         shutil.copytree(

@@ -1,5 +1,6 @@
 """What each way of starting a guest tells it of its tags, through SMBIOS."""
 
+import contextlib
 import hashlib
 import json
 import time
@@ -20,6 +21,20 @@ from nova_plugin.compute import resets
 from nova_plugin.device_tags import inventory
 from tests.functional.nova_plugin.device_tags import definitions
 from tests.functional.nova_plugin.device_tags import tags
+
+
+@contextlib.contextmanager
+def dispatching(host):
+    """Stand in for the green thread that takes events from libvirt's thread.
+
+    Nova's fixture does not start it. With native threads there is none.
+    """
+    owner = getattr(host, '_event_handler', host)
+    if hasattr(owner, '_init_events_pipe') and not owner._event_queue:
+        owner._init_events_pipe()
+    yield
+    if hasattr(owner, '_event_queue') and not owner._event_queue.empty():
+        owner._dispatch_events()
 
 
 class PowerOnTestCase(tags.TagsTestCase):
@@ -77,7 +92,8 @@ class PowerOnTestCase(tags.TagsTestCase):
             mock.patch.object(compat, 'spawn', lambda run, *args: run(*args)),
             mock.patch.object(domain, 'destroy', wraps=domain.destroy) as cut,
         ):
-            domain.reset_from_inside()
+            with dispatching(self.host):
+                domain.reset_from_inside()
         return cut.called
 
 
