@@ -91,9 +91,9 @@ class PowerOnTestCase(tags.TagsTestCase):
         with (
             mock.patch.object(compat, 'spawn', lambda run, *args: run(*args)),
             mock.patch.object(domain, 'destroy', wraps=domain.destroy) as cut,
+            dispatching(self.host),
         ):
-            with dispatching(self.host):
-                domain.reset_from_inside()
+            domain.reset_from_inside()
         return cut.called
 
 
