@@ -127,7 +127,7 @@ def _networks(cloud: Any) -> Any:
             **options,
             **demo,
         )
-        neutron.add_interface_to_router(router, subnet=subnet.id)
+        neutron.add_interface_to_router(router, subnet.id)
     return public
 
 
