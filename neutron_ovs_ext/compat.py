@@ -1,4 +1,16 @@
-"""What differs between the releases of Neutron.
+"""What differs between the releases of Neutron."""
 
-This module can be imported where Neutron is not installed.
-"""
+from collections.abc import Callable
+
+from neutron_lib.callbacks import events
+from neutron_lib.callbacks import registry
+from neutron_lib.callbacks import resources
+
+
+def on_switch_restart(callback: Callable[..., None]) -> None:
+    """Have a function called when the agent finds that OVS has restarted.
+
+    The agent calls an extension's ``handle_switch_restart`` only since 2026.2.
+    Every release sends this event at the same point.
+    """
+    registry.subscribe(callback, resources.AGENT, events.OVS_RESTARTED)

@@ -9,11 +9,11 @@ from neutron_lib import constants
 from neutron_lib.agent import l2_extension
 from neutron_lib.callbacks import events
 from neutron_lib.callbacks import registry
-from neutron_lib.callbacks import resources as callback_resources
 from neutron_lib.plugins.ml2 import ovs_constants
 from oslo_config import cfg
 from oslo_log import log
 
+from neutron_ovs_ext import compat
 from neutron_ovs_ext import errors
 from neutron_ovs_ext import upstream
 from neutron_ovs_ext.model import guests
@@ -55,12 +55,7 @@ class DistributedMetadataExtension(l2_extension.L2AgentExtension):
         self._reconciler = startup.start(cfg.CONF, self._agent_api)
         for event in (events.AFTER_UPDATE, events.AFTER_DELETE):
             registry.subscribe(self._cache_changed, resources.PORT, event)
-        # Unlike the hook handle_switch_restart(), every release has this.
-        registry.subscribe(
-            self._switch_restarted,
-            callback_resources.AGENT,
-            events.OVS_RESTARTED,
-        )
+        compat.on_switch_restart(self._switch_restarted)
 
     def handle_port(self, context: Any, data: dict[str, Any]) -> None:
         port = data['vif_port']

@@ -49,7 +49,7 @@ class Transport(requests.adapters.BaseAdapter):
         pass
 
 
-def connect(transport):
+def connect(transport, **settings):
     """Return a connection, each of whose requests goes to the transport."""
     http = requests.Session()
     http.trust_env = False
@@ -59,6 +59,7 @@ def connect(transport):
         session=session.Session(noauth.NoAuth(), session=http),
         compute_endpoint_override=f'{URL}/v2.1',
         baremetal_endpoint_override=f'{URL}/v1',
+        **settings,
     )
 
 

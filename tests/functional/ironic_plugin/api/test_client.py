@@ -6,6 +6,7 @@ from unittest import mock
 
 import fixtures
 from ironicclient import client
+from ironicclient.osc import plugin
 from openstack import exceptions as sdk_exceptions
 from osc_lib import exceptions
 
@@ -174,3 +175,47 @@ class CommandTest(ClientTestCase):
             with self.assertRaisesRegex(exceptions.CommandError, message):
                 self.create_with(option)
             self.call('get', f'{base.PATH}/CUSTOM_A', status=404)
+
+
+class OlderIronicTest(ClientTestCase):
+    def setUp(self):
+        super().setUp()
+        self.start_conductor()
+        self.create('CUSTOM_A', bios(a=1), aliases=['CUSTOM_B'])
+        self.enroll([], resource_class='metal')
+        self.config(pin_release_version='2024.1')
+
+    def openstack(self, action, *arguments):
+        """Run a command with the version that the shell has by default."""
+        return clients.run_command(
+            f'baremetal deploy {action}',
+            *arguments,
+            sdk_connection=clients.connect(
+                self.transport, baremetal_api_version=plugin.LATEST_VERSION
+            ),
+            baremetal=client.get_client(
+                1,
+                session=self.cloud.session,
+                endpoint=clients.URL,
+                os_ironic_api_version='1.87',
+            ),
+        )
+
+    def test_commands_negotiate(self):
+        self.assertIn('CUSTOM_B', self.openstack('template show', 'CUSTOM_A'))
+        self.openstack('template set', 'CUSTOM_A', '--no-alias')
+        self.assertEqual([], self.stored('CUSTOM_A')['aliases'])
+        enable = ('template enable', 'CUSTOM_A', '--resource-class=metal')
+        self.assertIn('enabled', self.openstack(*enable))
+        plan = self.openstack('plan show', self.node.uuid, '--trait=CUSTOM_A')
+        self.assertIn('bios.apply_configuration', plan)
+
+    def test_version_that_the_user_names_is_required(self):
+        self.patch(plugin, 'OS_BAREMETAL_API_LATEST', False)
+        self.assertRaises(
+            sdk_exceptions.ConfigException,
+            *(self.openstack, 'plan show', self.node.uuid),
+        )
+        with self.assertLogs('osc_plugin', 'WARNING') as log:
+            self.openstack('template show', 'CUSTOM_A')
+        self.assertIn('aliases', log.output[0])
