@@ -68,6 +68,20 @@ class Machines(fakedriver.FakeDriver):
         self._update(identity, bios={})
 
 
+@emulator.app.after_request
+def _nothing_is_pending(response: flask.Response) -> flask.Response:
+    """sushy-tools applies a setting at once, and yet lists it as pending.
+
+    Ironic 2026.1 would fail each BIOS step for that.
+    """
+    request = flask.request
+    if (request.method, request.endpoint) == ('GET', 'bios_settings') and (
+        settings := response.get_json(silent=True)
+    ):
+        response.set_data(flask.json.dumps({**settings, 'Attributes': {}}))
+    return response
+
+
 @emulator.app.route('/agents/<uuid>/v1/commands/', methods=['GET', 'POST'])
 def _commands(uuid: str) -> Any:
     ramdisk = emulator.app.systems.agents.get(uuid)
