@@ -13,8 +13,9 @@ from outfitter.status.verdict import Verdict
 _NAME = 'outfitter'
 _BOTH = 'The API and the conductor each read one option, so set both.'
 _USE_LAUNCHER = (
-    'This Ironic does not read [api] middleware itself. Run its API as '
-    'outfitter-ironic-api, or from the WSGI module ironic_plugin.wsgi.'
+    'This Ironic does not read [api] middleware itself, and no API with the '
+    'plugin was seen on this host. Run the API as outfitter-ironic-api, or '
+    'from the WSGI module ironic_plugin.wsgi.'
 )
 
 
@@ -36,8 +37,11 @@ def deploy_templates(host: Host) -> Verdict:
     if _NAME not in middleware:
         verdict.warnings.append(f'Add outfitter to [api] middleware. {_BOTH}')
     elif not compat.LOADS_API_MIDDLEWARE:
-        is_plain = any(host.running('ironic-api'))
-        (verdict.warnings if is_plain else verdict.notes).append(_USE_LAUNCHER)
+        if not (
+            any(host.running('outfitter-ironic-api', 'ironic'))
+            or host.has_argument('ironic_plugin.wsgi')
+        ):
+            verdict.warnings.append(_USE_LAUNCHER)
     if _NAME not in vendors:
         verdict.warnings.append(
             f'Append outfitter to enabled_vendor_interfaces. {_BOTH}'

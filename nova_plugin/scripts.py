@@ -8,7 +8,9 @@ def compute() -> None:
 
 
 def dbsync() -> None:
-    upstream.API.launch('nova_plugin.one_time_use.audit.cmd:main', 'nova-api')
+    upstream.DBSYNC.launch(
+        'nova_plugin.one_time_use.audit.cmd:main', 'nova-api'
+    )
 
 
 def device_cleaner() -> None:

@@ -1,7 +1,9 @@
 """The ``outfitter-status`` checks of Nova's three features."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 import os
+import socket
+import sysconfig
 from typing import Any
 
 from oslo_config import cfg
@@ -25,6 +27,9 @@ _RUN_COMMAND = (
     f'Run {deployment.COMMAND} in place of {deployment.NOVA_COMMAND}.'
 )
 _SET_DRIVER = f'Set compute_driver = {deployment.DRIVER}.'
+# Nova's default, which is the folder that it is installed in.
+_STATE_PATH = sysconfig.get_path('purelib')
+_LEDGER_TIMEOUT = 10
 _IN_PLACEMENT = cfg.BoolOpt('pci_in_placement', default=False)
 
 
@@ -97,14 +102,13 @@ def one_time_use(host: Host) -> Verdict:
     for compute in deployment.computes(host):
         specs = compute.device_specs()
         verdict.failures += _flag_typos(specs)
-        if any(
+        if not compat.HAS_ONE_TIME_USE:
+            verdict.failures += _unsupported(compute, specs)
+        elif any(
             strutils.bool_from_string(spec.get(spelling.FLAG))
             for spec in specs
         ):
             verdict.is_wanted = True
-            if not compat.HAS_ONE_TIME_USE:
-                verdict.failures.append(spelling.IGNORED)
-                continue
             verdict.failures += _unprotected(compute)
             _check_scheduling(compute, verdict)
             _check_cleaning(host, compute, verdict)
@@ -155,6 +159,23 @@ def _check_audit_trail(api: deployment.Api, verdict: Verdict) -> None:
             f'The tables of the audit trail were not checked, as '
             f'[api_database] connection fails: {cause}.'
         )
+
+
+def _unsupported(
+    compute: deployment.Compute, specs: Sequence[Mapping[str, Any]]
+) -> Iterator[str]:
+    # A host without Nova may not have what these need.
+    from nova_plugin.one_time_use.store import ledger
+    from nova_plugin.one_time_use.tracker import unsupported
+
+    settings = compute.settings
+    settings.get(None, cfg.StrOpt('state_path', default=_STATE_PATH))
+    host_ledger = ledger.Ledger(
+        deployment.option(settings, 'device_ledger_path'),
+        settings.get(None, cfg.StrOpt('host', default=socket.gethostname())),
+        timeout=_LEDGER_TIMEOUT,
+    )
+    return unsupported.problems(specs, host_ledger)
 
 
 def _flag_typos(specs: Iterable[Mapping[str, Any]]) -> Iterator[str]:

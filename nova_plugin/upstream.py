@@ -22,7 +22,7 @@ _SENDING = {'oslo_messaging.notify.messaging': '_send_notification'}
 
 API = upstream.Contract(
     'nova',
-    modules=['nova_plugin.api.router', 'nova_plugin.one_time_use.audit.cmd'],
+    modules=['nova_plugin.api.router'],
     late_options=['rpc_response_timeout'],
     prepare=['nova.objects:register_all'],
     names={
@@ -74,6 +74,11 @@ API = upstream.Contract(
         f'{_API}.flavors_extraspecs:FlavorExtraSpecsController'
         '._check_extra_specs_value': 'f45d5751 8943f9c3',
     },
+)
+
+# Before 2026.1, importing Nova's API would start eventlet in this command.
+DBSYNC = upstream.Contract(
+    'nova', modules=['nova_plugin.one_time_use.audit.cmd']
 )
 
 METADATA = upstream.Contract(

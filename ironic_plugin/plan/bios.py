@@ -175,7 +175,7 @@ def _outstanding(
             ):
                 continue
             # The new value may be pending in the BMC. If it is not, Ironic
-            # finds nothing to apply, and does not reboot the node.
+            # finds nothing to apply, and since 2026.1 skips the reboot.
             expected.append(change['original'])
         if any(_same(current[name].value, value) for value in expected):
             outstanding[name] = change

@@ -6,6 +6,7 @@ from typing import Any
 from nova import exception
 from nova import objects
 from nova.api.metadata import base
+from nova.compute import vm_states
 from oslo_log import log as logging
 
 from nova_plugin.device_tags import database
@@ -67,7 +68,9 @@ def all_devices(context: Any, instance: Any) -> list[devices.Device]:
         return []  # The server has not been scheduled to a cell yet.
     rows = database.DeviceRows(context, instance)
     reported = {}
-    if instance.host and (current := _current_inventory(context, instance)):
+    if _has_guest(instance) and (
+        current := _current_inventory(context, instance)
+    ):
         tagged = current.with_tags(rows.tags)
         reported = {device.id: device for device in tagged.devices}
     return [reported.get(device.id, device) for device in rows.devices()] + [
@@ -75,6 +78,15 @@ def all_devices(context: Any, instance: Any) -> list[devices.Device]:
         for device in reported.values()
         if inventory.has_no_row(device.id)
     ]
+
+
+def _has_guest(instance: Any) -> bool:
+    # Before 2026.2, Nova says that a server is offloaded a moment before it
+    # clears the server's host.
+    return bool(instance.host) and (
+        (instance.vm_state, instance.task_state)
+        != (vm_states.SHELVED_OFFLOADED, None)
+    )
 
 
 def _current_inventory(

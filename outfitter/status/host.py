@@ -50,6 +50,14 @@ class Host:
             except (OSError, config_files.UsageError):
                 continue  # The process has ended, or is not the service.
 
+    def has_argument(self, text: str) -> bool:
+        """Say whether any process has this text in its command line."""
+        return any(
+            text in argument
+            for process in psutil.process_iter(['cmdline'])
+            for argument in process.info['cmdline'] or ()
+        )
+
 
 def _python_script(argv: Sequence[str], commands: Sequence[str]) -> str | None:
     """Return which of the commands a Python process is running, if any."""

@@ -28,7 +28,7 @@ def main() -> None:
     CONF.register_cli_opt(cfg.SubCommandOpt('command', handler=_add_commands))
     try:
         config.parse_args(sys.argv, init_rpc=False)
-        upstream.API.check()
+        upstream.DBSYNC.check()
         if not CONF.api_database.connection:
             sys.exit(
                 '[api_database] connection is not set. Give the configuration '

@@ -4,13 +4,6 @@ import difflib
 import re
 
 FLAG = 'one_time_use'
-NEEDS = 'One-time-use devices need Nova 2025.2 or later.'
-#: What is wrong with the flag on a release of Nova that does not know it.
-IGNORED = (
-    f'{NEEDS} This release would ignore {FLAG} in [pci] device_spec, and give '
-    f'a used device to the next server. Upgrade Nova, or remove the flagged '
-    f'entries.'
-)
 
 _MIN_SIMILARITY = 0.7
 

@@ -12,8 +12,8 @@ from oslo_utils import strutils
 from nova_plugin.one_time_use import records
 from nova_plugin.one_time_use.store import ledger
 from nova_plugin.one_time_use.tracker.spelling import FLAG
-from nova_plugin.one_time_use.tracker.spelling import IGNORED
-from nova_plugin.one_time_use.tracker.spelling import NEEDS
+
+NEEDS = 'One-time-use devices need Nova 2025.2 or later.'
 
 _ANY_VENDOR = '*'
 
@@ -27,7 +27,11 @@ def problems(
         strutils.bool_from_string(spec.get(FLAG, False), default=True)
         for spec in specs
     ):
-        yield IGNORED
+        yield (
+            f'{NEEDS} This release would ignore {FLAG} in [pci] device_spec, '
+            f'and give a used device to the next server. Upgrade Nova, or '
+            f'remove the flagged entries.'
+        )
     try:
         devices = (
             host_ledger.devices() if specs and host_ledger.exists() else []

@@ -263,7 +263,9 @@ class StatusTest(unittest.TestCase):
             'outfitter-ironic-dbsync', '--config-file', self.file, 'upgrade'
         )
 
-        self.assert_says(self.check(text)[TEMPLATES], SUCCESS, 'On.')
+        if not compat.ironic_loads_middleware():
+            self.start('gunicorn', 'ironic_plugin.wsgi:application')
+        self.assertEqual((SUCCESS, 'On.'), self.check(text)[TEMPLATES])
 
     def test_database_that_fails_is_a_warning_with_no_password(self):
         for url in ('mysql+pymysql://u:hunter2@127.0.0.1:1/x', 'u:hunter2@x'):
@@ -277,13 +279,22 @@ class StatusTest(unittest.TestCase):
             self.check(OUR_DRIVER + FLAGGED)[DEVICES], FAILURE, 'Nova 2025.2'
         )
 
+    @unittest.skipIf(compat.has_one_time_use(), 'This Nova has the flag.')
+    def test_ledger_that_would_stop_the_service_fails(self):
+        (self.folder / 'outfitter/compute1').mkdir(parents=True)
+        found = self.check(
+            f'{OUR_DRIVER}host = compute1\nstate_path = {self.folder}\n'
+            f'[pci]\ndevice_spec = {{"vendor_id": "1b36"}}\n'
+        )
+        self.assert_says(found[DEVICES], FAILURE, 'has had such devices')
+
     @unittest.skipIf(compat.ironic_loads_middleware(), 'It needs no launcher.')
     def test_ironic_api_that_runs_without_the_launcher_is_seen(self):
-        found = self.check(IRONIC)[TEMPLATES]
-        self.assert_says(found, SUCCESS, 'outfitter-ironic-api')
         self.start('ironic-api')
         found = self.check(IRONIC)[TEMPLATES]
         self.assert_says(found, WARNING, 'outfitter-ironic-api')
+        self.start('outfitter-ironic-api')
+        self.assertEqual((SUCCESS, 'On.'), self.check(IRONIC)[TEMPLATES])
 
     def test_bad_input_is_named_and_gets_no_traceback(self):
         (self.folder / 'api-paste.ini').write_text('use = x')

@@ -173,6 +173,21 @@ class GuestTestCase(unittest.TestCase):
             self.server, net_id=self.network.id, tag=tag
         )
 
+    def detach_nic(self, interface):
+        """Detach a NIC, and wait until the host has finished doing so."""
+        nova = self.admin.compute
+        nova.delete_server_interface(interface, self.server)
+        latest = next(iter(nova.server_actions(self.server.id)))
+        self.assertEqual('detach_interface', latest.action)
+        path = f'/servers/{self.server.id}/os-instance-actions/{latest.request_id}'
+        process.wait_until(
+            lambda: any(
+                event['finish_time']
+                for event in nova.get(path).json()['instanceAction']['events']
+            ),
+            'the NIC is detached',
+        )
+
     def hard_reboot(self):
         self.nova.reboot_server(self.server, 'HARD')
         self.await_server('ACTIVE')

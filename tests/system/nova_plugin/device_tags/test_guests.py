@@ -84,7 +84,7 @@ class LifeOfAServer:
         self.check('attach', self.served_after_a_change())
 
         self.detach_volume(first)
-        self.nova.delete_server_interface(leaving, self.server)
+        self.detach_nic(leaving)
         process.wait_until(
             lambda: 'leaves' not in [device.tag for device in self.devices()],
             'the devices are detached',

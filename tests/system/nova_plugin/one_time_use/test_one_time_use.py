@@ -223,11 +223,14 @@ class OperatorTest(unittest.TestCase):
         elsewhere = folder.rename(pci_devices.ROOT / uuid.uuid4().hex)
         shutil.copytree(elsewhere, folder)
 
-        # A claim makes the host look at its devices.
         used = self.use_a_device()
         self.addCleanup(otu, 'release', HOST, used, '--reason', 'Tidying')
         self.addCleanup(pci_devices.data(used).write_text, '')
 
+        # The host's audit notices, once a minute, unless a claim did before.
+        process.wait_until(
+            lambda: self.devices('quarantined'), 'the host has noticed'
+        )
         (row,) = json.loads(otu('list', '--new', '-f', 'json').stdout)
         self.assertEqual(
             (address, 'quarantined'), (row['Address'], row['State'])
