@@ -8,7 +8,6 @@ from outfitter import options
 GROUP = options.GROUP
 
 OPTIONS: list[cfg.Opt] = [
-    options.ALLOW_UNKNOWN_RELEASE,
     cfg.StrOpt(
         'unrequested_templates',
         default='fail',

@@ -36,12 +36,12 @@ def deploy_templates(host: Host) -> Verdict:
         ironic.get(conf.GROUP.name, option)  # A bad value raises.
     if _NAME not in middleware:
         verdict.warnings.append(f'Add outfitter to [api] middleware. {_BOTH}')
-    elif not compat.LOADS_API_MIDDLEWARE:
-        if not (
-            any(host.running('outfitter-ironic-api', 'ironic'))
-            or host.has_argument('ironic_plugin.wsgi')
-        ):
-            verdict.warnings.append(_USE_LAUNCHER)
+    elif not (
+        compat.LOADS_API_MIDDLEWARE
+        or any(host.running('outfitter-ironic-api', 'ironic'))
+        or host.has_argument('ironic_plugin.wsgi')
+    ):
+        verdict.warnings.append(_USE_LAUNCHER)
     if _NAME not in vendors:
         verdict.warnings.append(
             f'Append outfitter to enabled_vendor_interfaces. {_BOTH}'

@@ -12,7 +12,6 @@ from outfitter import options
 GROUP = options.GROUP
 
 OPTIONS: list[cfg.Opt] = [
-    options.ALLOW_UNKNOWN_RELEASE,
     cfg.IntOpt(
         'metadata_connections_per_guest',
         default=32,

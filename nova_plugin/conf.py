@@ -7,7 +7,6 @@ from outfitter import options
 GROUP = options.GROUP
 
 OPTIONS: list[cfg.Opt] = [
-    options.ALLOW_UNKNOWN_RELEASE,
     cfg.BoolOpt(
         'unique_device_tags',
         default=True,

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 import os
 import socket
-import sysconfig
 from typing import Any
 
 from oslo_config import cfg
@@ -27,8 +26,6 @@ _RUN_COMMAND = (
     f'Run {deployment.COMMAND} in place of {deployment.NOVA_COMMAND}.'
 )
 _SET_DRIVER = f'Set compute_driver = {deployment.DRIVER}.'
-# Nova's default, which is the folder that it is installed in.
-_STATE_PATH = sysconfig.get_path('purelib')
 _LEDGER_TIMEOUT = 10
 _IN_PLACEMENT = cfg.BoolOpt('pci_in_placement', default=False)
 
@@ -169,7 +166,6 @@ def _unsupported(
     from nova_plugin.one_time_use.tracker import unsupported
 
     settings = compute.settings
-    settings.get(None, cfg.StrOpt('state_path', default=_STATE_PATH))
     host_ledger = ledger.Ledger(
         deployment.option(settings, 'device_ledger_path'),
         settings.get(None, cfg.StrOpt('host', default=socket.gethostname())),

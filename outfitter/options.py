@@ -18,6 +18,10 @@ ALLOW_UNKNOWN_RELEASE = cfg.BoolOpt(
 )
 
 
+def list_opts() -> list[tuple[cfg.OptGroup, list[cfg.Opt]]]:
+    return [(GROUP, [ALLOW_UNKNOWN_RELEASE])]
+
+
 def explain(error: Exception) -> str:
     """Return an error's text, without the ``repr`` that oslo.config adds."""
     return re.sub(r' from LocationInfo\(.*\) is', ' is', str(error))

@@ -71,8 +71,9 @@ def run_command(name, *arguments, **clients):
     shell = mock.Mock(stdout=io.StringIO())
     shell.command_manager.namespace = 'openstack.cli'
     shell.client_manager.configure_mock(**clients)
-    # There is no Keystone, whose proxy "flavor set" takes and does not use.
-    shell.client_manager.sdk_connection.identity.api_version = '3'
+    if name == 'flavor set':
+        # There is no Keystone, whose proxy it takes and does not use.
+        shell.client_manager.sdk_connection.identity.api_version = '3'
     (entry_point,) = (
         found
         for group in ('outfitter.v1', 'compute.v2', 'baremetal.v1')

@@ -81,8 +81,7 @@ def all_devices(context: Any, instance: Any) -> list[devices.Device]:
 
 
 def _has_guest(instance: Any) -> bool:
-    # Before 2026.2, Nova says that a server is offloaded a moment before it
-    # clears the server's host.
+    # Nova says that a server is offloaded a moment before it clears its host.
     return bool(instance.host) and (
         (instance.vm_state, instance.task_state)
         != (vm_states.SHELVED_OFFLOADED, None)

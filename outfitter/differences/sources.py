@@ -7,7 +7,8 @@ from typing import Any
 
 
 def syntax_tree(module: str) -> ast.Module:
-    return ast.parse(_loader(module).get_source(module))
+    source: str = _loader(module).get_source(module)
+    return ast.parse(source)
 
 
 def code(module: str) -> types.CodeType:

@@ -179,7 +179,8 @@ class GuestTestCase(unittest.TestCase):
         nova.delete_server_interface(interface, self.server)
         latest = next(iter(nova.server_actions(self.server.id)))
         self.assertEqual('detach_interface', latest.action)
-        path = f'/servers/{self.server.id}/os-instance-actions/{latest.request_id}'
+        actions = f'/servers/{self.server.id}/os-instance-actions'
+        path = f'{actions}/{latest.request_id}'
         process.wait_until(
             lambda: any(
                 event['finish_time']
