@@ -40,5 +40,8 @@ class WsgiTest(unittest.TestCase):
         answer = helpers.run(*server, timeout=120)
 
         self.assertEqual(1, refusal.returncode)
-        self.assertIn('Add outfitter to [api] middleware', refusal.stderr)
+        self.assertIn(
+            'Add outfitter to [api] middleware',
+            refusal.stdout + refusal.stderr,
+        )
         self.assertRegex(answer, '200 OK .*max_version')
