@@ -57,8 +57,8 @@ def is_upgraded(service):
     """Say whether a service's process is from the new environment."""
     api = supervisor.Supervisor(init_pid=1)._api
     pid = api.getProcessInfo(service)['pid']
-    command = pathlib.Path(f'/proc/{pid}/cmdline').read_text()
-    return command.startswith(f'{sys.prefix}/')
+    # Some services rewrite their command line, but all load C extensions.
+    return f'{sys.prefix}/' in pathlib.Path(f'/proc/{pid}/maps').read_text()
 
 
 class OpenStackScenario(filled_cloud.UpgradeTestCase):
@@ -106,6 +106,8 @@ class OpenStackScenario(filled_cloud.UpgradeTestCase):
         self.assert_only_clean_devices_are_offered()
         run('neutron-db-manage', 'upgrade', 'heads')
         upgrade('neutron-rpc-server', 'neutron-api')
+        # Neutron 29 fails to list ports as a worker's first query.
+        openstack('network list')
         run('cinder-manage', 'db', 'sync')
         upgrade('cinder-scheduler', 'cinder-volume', 'cinder-api')
 
