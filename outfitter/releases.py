@@ -10,7 +10,7 @@ VERSIONS = {
     '2026.1': {'nova': 33, 'neutron': 28, 'ironic': 35},
     '2026.2': {'nova': 34, 'neutron': 29, 'ironic': 39},
 }
-OLDEST, *_, NEWEST = VERSIONS
+*_, NEWEST = VERSIONS
 #: The first client libraries of the oldest release.
 OLDEST_CLIENT = {
     'python-openstackclient': '7.4',

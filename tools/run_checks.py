@@ -6,6 +6,7 @@ services: they all keep their options in one global object.
 
 import collections
 from collections.abc import Iterator, Sequence
+from concurrent import futures
 import contextlib
 import os
 import pathlib
@@ -74,19 +75,21 @@ class Checks:
             self._guest_tool_on_python_3_9()
 
     def functional(self) -> None:
+        # These tests spend a fifth of their time waiting for their services.
+        workers = (os.cpu_count() or 1) + 1
         for folder in _folders('functional'):
-            self._stestr(folder)
+            self._stestr(folder, options=[f'--concurrency={workers}'])
 
     def releases(self) -> None:
-        for release, (python, stages) in OLDER_RELEASES.items():
-            options = ['--release', release]
-            if python:
-                chosen = [*options, '--python', python]
-                if subprocess.call(['tools/setup', '--no-sandbox', *chosen]):
-                    self._cannot(f'Python {python}', 'it could not be set up')
-                else:
-                    options = chosen
-            self._in_other_environment(options, stages)
+        """Run the releases side by side, as each often uses only one core."""
+        runs = {
+            release: ['tools/test', *self._set_up(release, python), *stages]
+            for release, (python, stages) in OLDER_RELEASES.items()
+        }
+        with futures.ThreadPoolExecutor(len(runs)) as pool:
+            results = pool.map(_captured, runs.values())
+            for release, result in zip(runs, results, strict=True):
+                self._add_results(f'OpenStack {release}', result)
 
     def system(self) -> None:
         self._with_sandbox('system')
@@ -101,21 +104,34 @@ class Checks:
                 folder = pathlib.Path('tests', tier, 'tempest_plugin')
                 self._stestr(folder, INSIDE, ['--serial'])
 
-    def _in_other_environment(
-        self, options: Sequence[str], stages: Sequence[str]
+    def _set_up(self, release: str, python: str | None) -> list[str]:
+        """Make a release's environment. Return the options that choose it."""
+        setup, options = (
+            ['tools/setup', '--no-sandbox'],
+            ['--release', release],
+        )
+        if python:
+            if not subprocess.call([*setup, *options, '--python', python]):
+                return [*options, '--python', python]
+            self._cannot(f'Python {python}', 'it could not be set up')
+        self._command(f'setting up {release}', [*setup, *options])
+        return options
+
+    def _add_results(
+        self, name: str, result: subprocess.CompletedProcess[str]
     ) -> None:
-        name = ' '.join(options)
         _say(name)
-        returncode, lines = _echoed(['tools/test', *options, *stages])
+        print(result.stdout, end='', flush=True)
+        last_line = result.stdout.strip().rpartition('\n')[2]
         counts = {
             kind: int(count)
             for count, kind in re.findall(
-                r'(\d+) (passed|failed|skipped)', ''.join(lines[-1:])
+                r'(\d+) (passed|failed|skipped)', last_line
             )
         }
         failed = counts.pop('failed', 0)
         self.counts.update(counts)
-        if returncode or not counts.get('passed'):
+        if result.returncode or not counts.get('passed'):
             self._fail(name, failed or 1)
 
     def _guest_tool_on_python_3_9(self) -> None:
@@ -218,6 +234,16 @@ class Checks:
         self.counts.update(passed=totals['Passed'], skipped=totals['Skipped'])
         if returncode or not totals['Passed']:
             self._fail(str(folder), totals['Failed'] or 1)
+
+
+def _captured(command: Sequence[str]) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        command,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors='replace',
+    )
 
 
 def _echoed(command: Sequence[str]) -> tuple[int, list[str]]:

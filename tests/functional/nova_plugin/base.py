@@ -34,6 +34,9 @@ class NovaTestCase(base.ServersTestBase):
     def setUp(self):
         # Many tests' garbage at once would stop a later test for seconds.
         gc.collect()
+        if not gc.get_freeze_count():
+            # The imported modules are most of what each search would look at.
+            gc.freeze()
         # oslo.db pools MySQL's connections, but opens an SQLite file for each
         # transaction, which then spends longer on the schema than on its work.
         self.enterContext(mock.patch.object(pool, 'NullPool', UnlimitedPool))

@@ -337,11 +337,12 @@ class ResetTest(PowerOnTestCase):
         )
         tpm = {'hw:tpm_version': '2.0'}
         security = 'hw:tpm_secret_security'
+        can_choose = compat.HAS_TPM_SECRET_SECURITY
         for specs, has_secret, is_cycled in (
             (tpm, False, False),
             (tpm | {security: 'host'}, False, False),
-            (tpm | {security: 'host'}, True, True),
-            (tpm | {security: 'deployment'}, False, True),
+            (tpm | {security: 'host'}, True, can_choose),
+            (tpm | {security: 'deployment'}, False, can_choose),
             ({'accel:device_profile': 'fpga'}, False, False),
         ):
             self.retag()

@@ -1,6 +1,7 @@
 import functools
 from unittest import mock
 
+from nova_plugin import compat
 from nova_plugin.api import device_tags
 from tests.functional.nova_plugin.device_tags import tags
 
@@ -53,6 +54,8 @@ class UniqueTagsTest(tags.TagsTestCase):
         self.assert_refused(self.attach_volume('db'), 'db')
 
     def test_race_gets_400_also_where_nova_answers_before_the_host(self):
+        if not compat.HAS_ASYNC_VOLUME_ATTACH:
+            self.skipTest('This Nova always waits for the host.')
         server = self.boot(nics=['web'], disks=['db'])
         self.enterContext(mock.patch.object(device_tags, 'tag_rules'))
         self.api.microversion = '2.101'
