@@ -2,7 +2,6 @@
 
 import json
 import pathlib
-from unittest import mock
 
 import fixtures
 from ironicclient import client
@@ -30,7 +29,10 @@ class ClientTestCase(base.IronicTestCase):
         return clients.run_command(
             f'baremetal deploy {action}',
             *arguments,
-            sdk_connection=mock.Mock(baremetal=self.ironic),
+            # The shell has this version unless the user names one.
+            sdk_connection=clients.connect(
+                self.transport, baremetal_api_version=plugin.LATEST_VERSION
+            ),
             baremetal=client.get_client(
                 1,
                 session=self.cloud.session,
@@ -184,22 +186,6 @@ class OlderIronicTest(ClientTestCase):
         self.create('CUSTOM_A', bios(a=1), aliases=['CUSTOM_B'])
         self.enroll([], resource_class='metal')
         self.config(pin_release_version='2024.1')
-
-    def openstack(self, action, *arguments):
-        """Run a command with the version that the shell has by default."""
-        return clients.run_command(
-            f'baremetal deploy {action}',
-            *arguments,
-            sdk_connection=clients.connect(
-                self.transport, baremetal_api_version=plugin.LATEST_VERSION
-            ),
-            baremetal=client.get_client(
-                1,
-                session=self.cloud.session,
-                endpoint=clients.URL,
-                os_ironic_api_version='1.87',
-            ),
-        )
 
     def test_commands_negotiate(self):
         self.assertIn('CUSTOM_B', self.openstack('template show', 'CUSTOM_A'))
