@@ -1,5 +1,7 @@
 """All that differs in a sandbox between the releases of OpenStack."""
 
+from ironic_plugin import compat as ironic_compat
+from nova_plugin import compat as nova_compat
 from outfitter import releases
 
 
@@ -11,7 +13,7 @@ def release() -> str:
 
 def has_one_time_use() -> bool:
     """Whether Nova knows the ``one_time_use`` flag of a PCI device."""
-    return releases.at_least('nova', '2025.2')
+    return nova_compat.HAS_ONE_TIME_USE
 
 
 def nova_api_runs_eventlet() -> bool:
@@ -21,4 +23,4 @@ def nova_api_runs_eventlet() -> bool:
 
 def ironic_loads_middleware() -> bool:
     """Whether Ironic's own command reads ``[api] middleware``."""
-    return releases.at_least('ironic', '2026.1')
+    return ironic_compat.LOADS_API_MIDDLEWARE
