@@ -1,5 +1,8 @@
 """The ``outfitter-metadefs`` command: Glance's metadata definitions."""
 
+# Before 2026.1, this import chooses Nova's concurrency mode, and is first.
+import nova.cmd  # noqa: F401  # isort: skip
+
 import argparse
 import collections
 from collections.abc import Sequence

@@ -1,8 +1,7 @@
-import os
+import pathlib
 import sys
 import unittest
 
-import tests
 from tests import helpers
 
 CLEANER = """
@@ -17,18 +16,13 @@ print(bool(patcher and patcher.is_monkey_patched('thread')))
 
 class EventletTest(unittest.TestCase):
     def test_cleaner_has_native_threads_on_every_release(self):
-        environment = dict(os.environ)
-        del environment['OS_NOVA_DISABLE_EVENTLET_PATCHING']
         self.assertEqual(
             'False\n',
-            helpers.run(sys.executable, '-c', CLEANER, env=environment),
+            helpers.run(sys.executable, '-c', CLEANER),
         )
 
     def test_ledger_never_stops_a_process_that_runs_eventlet(self):
-        result = helpers.attempt(
-            *(sys.executable, '-m', 'unittest'),
-            f'{__package__}.under_eventlet',
-            cwd=tests.ROOT,
-        )
+        script = pathlib.Path(__file__).with_name('under_eventlet.py')
+        result = helpers.attempt(sys.executable, '-P', script)
         self.assertEqual(0, result.returncode, result.stderr)
         self.assertRegex(result.stderr, r'Ran [1-9]')

@@ -175,3 +175,7 @@ class EventletTest(unittest.TestCase):
                 pass
         with self.ledger.lock(DEVICE.address):
             self.assertEqual(['available', 'in-use'], self.states())
+
+
+if __name__ == '__main__':
+    unittest.main()
