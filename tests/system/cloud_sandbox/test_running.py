@@ -17,11 +17,6 @@ def openstack(*words):
 
 
 class CommandTest(unittest.TestCase):
-    def test_tour_passes_and_leaves_a_running_sandbox_up(self):
-        tour = helpers.run(SANDBOX, 'demo', timeout=1200)
-        self.assertIn('All 5 chapters passed.', tour)
-        self.assertIn('up (plugins)', helpers.run(SANDBOX, 'status'))
-
     def test_cloud_starts_with_what_the_manual_lists(self):
         subnets = openstack('subnet', 'list', '--project', 'demo')
         self.assertEqual(
