@@ -72,6 +72,16 @@ def wait_for_states(*expected):
     )
 
 
+def wait_for_outcomes(*expected):
+    process.wait_until(
+        lambda: (
+            sorted(expected)
+            == sorted(use['Outcome'] for use in data('otu device history'))
+        ),
+        f'the audit trail has the outcomes {expected}',
+    )
+
+
 def without(keys, row):
     return {key: value for key, value in row.items() if key not in keys}
 

@@ -20,6 +20,7 @@ from tests.slow.project.filled_cloud import openstack
 from tests.slow.project.filled_cloud import otu_devices
 from tests.slow.project.filled_cloud import restart
 from tests.slow.project.filled_cloud import run
+from tests.slow.project.filled_cloud import wait_for_outcomes
 from tests.slow.project.filled_cloud import wait_for_states
 
 OLD_RELEASE = '2026.1'
@@ -88,7 +89,7 @@ class OpenStackScenario(filled_cloud.UpgradeTestCase):
 
         run('nova-manage', 'db', 'online_data_migrations')
         self.assertEqual(before, self.holdings())
-        self.assert_audit_trail_is_whole()
+        wait_for_outcomes(*['erased'] * 6, 'in use', 'released by operator')
         self.assert_every_feature_is_on()
         self.retag('after')
 
@@ -177,14 +178,4 @@ class OpenStackScenario(filled_cloud.UpgradeTestCase):
                 for candidate in candidates
                 for provider in candidate['allocations']
             ],
-        )
-
-    def assert_audit_trail_is_whole(self):
-        expected = ['erased'] * 6 + ['in use', 'released by operator']
-        process.wait_until(
-            lambda: (
-                expected
-                == sorted(use['Outcome'] for use in data('otu device history'))
-            ),
-            f'the audit trail has the outcomes {expected}',
         )

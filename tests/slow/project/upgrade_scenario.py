@@ -21,6 +21,7 @@ from tests.slow.project.filled_cloud import OPERATORS_REASON
 from tests.slow.project.filled_cloud import otu_devices
 from tests.slow.project.filled_cloud import restart
 from tests.slow.project.filled_cloud import run
+from tests.slow.project.filled_cloud import wait_for_outcomes
 from tests.slow.project.filled_cloud import wait_for_states
 from tests.slow.project.filled_cloud import without
 
@@ -121,14 +122,7 @@ class UpgradeScenario(filled_cloud.UpgradeTestCase):
     def assert_audit_trail_is_whole(self, before):
         """The uses from before the upgrade arrive, each with its outcome."""
         # Two of the five were dirty, and have been erased since the upgrade.
-        expected = ['erased'] * 5 + ['in use', 'released by operator']
-        process.wait_until(
-            lambda: (
-                expected
-                == sorted(use['Outcome'] for use in data('otu device history'))
-            ),
-            f'the audit trail has the outcomes {expected}',
-        )
+        wait_for_outcomes(*['erased'] * 5, 'in use', 'released by operator')
         uses = data('otu device history')
         self.assertEqual(
             {
