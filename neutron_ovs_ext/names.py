@@ -8,6 +8,9 @@ TO_INT = 'patch-from-int'
 METADATA_PATH_TO_META = 'int-br-meta'
 METADATA_PATH_TO_INT = 'phy-br-meta'
 
+#: The proxy's folder, in Neutron's ``state_path``.
+FOLDER = 'distributed-metadata'
+
 #: Where packages and devstack keep the agent's configuration.
 AGENT_FILES = (
     '/etc/neutron/neutron.conf',

@@ -7,6 +7,7 @@ import re
 from typing import Any
 
 from neutron_ovs_ext import errors
+from neutron_ovs_ext import names
 from neutron_ovs_ext.model import addresses
 
 # A socket's path holds 107 bytes, and HAProxy adds a suffix while it binds.
@@ -32,14 +33,29 @@ class RateLimit:
 
 
 @dataclasses.dataclass(frozen=True)
+class Timeouts:
+    """The options of ``[metadata_haproxy]``, in seconds."""
+
+    connect: int
+    client: int
+    server: int
+    http_request: int
+    http_keep_alive: int
+
+
+@dataclasses.dataclass(frozen=True)
 class Settings:
     addresses: addresses.Range
     vlan: int
     listen_port: int
     ip_versions: tuple[int, ...]
+    hop_limit: int | None
     folder: pathlib.Path
+    proxy_is_service: bool
     nova: Nova
+    timeouts: Timeouts
     connections_per_guest: int
+    connections_per_project: int
     rate_limits: tuple[RateLimit, ...]
     rate_limited_versions: tuple[int, ...]
     prometheus: tuple[str, int] | None
@@ -49,16 +65,23 @@ def load(conf: Any) -> Settings:
     metadata, outfitter = conf.METADATA, conf.outfitter
     limits = conf.metadata_rate_limiting
     port = outfitter.metadata_prometheus_port
+    firewall = conf.SECURITYGROUP.firewall_driver or ''
     return Settings(
         addresses=addresses.Range(
-            metadata.provider_cidr, metadata.provider_base_mac
+            metadata.provider_cidr,
+            metadata.provider_base_mac,
+            iptables_firewall='iptables' in firewall.lower(),
         ),
         vlan=metadata.provider_vlan_id,
         listen_port=metadata.host_proxy_listen_port,
         ip_versions=(4, 6) if os.path.exists('/proc/sys/net/ipv6') else (4,),
+        hop_limit=outfitter.metadata_hop_limit,
         folder=folder(conf),
+        proxy_is_service=outfitter.metadata_proxy_service,
         nova=_nova(metadata),
+        timeouts=_timeouts(conf.metadata_haproxy),
         connections_per_guest=outfitter.metadata_connections_per_guest,
+        connections_per_project=outfitter.metadata_connections_per_project,
         rate_limits=_rate_limits(limits),
         rate_limited_versions=_ip_versions(limits.ip_versions),
         prometheus=(outfitter.metadata_prometheus_address, port)
@@ -69,7 +92,7 @@ def load(conf: Any) -> Settings:
 
 def folder(conf: Any) -> pathlib.Path:
     """Return the folder of the proxy's files."""
-    path = pathlib.Path(conf.state_path).absolute() / 'distributed-metadata'
+    path = pathlib.Path(conf.state_path).absolute() / names.FOLDER
     if len(bytes(path)) > _MAX_FOLDER_BYTES or re.search("['\n]", str(path)):
         raise errors.MetadataError(
             f"The proxy's folder {str(path)!r} cannot hold its socket: the "
@@ -100,6 +123,16 @@ def _nova(metadata: Any) -> Nova:
     )
 
 
+def _timeouts(haproxy: Any) -> Timeouts:
+    return Timeouts(
+        connect=haproxy.timeout_connect,
+        client=haproxy.timeout_client,
+        server=haproxy.timeout_server,
+        http_request=haproxy.timeout_http_request,
+        http_keep_alive=haproxy.timeout_http_keep_alive,
+    )
+
+
 def _rate_limits(limits: Any) -> tuple[RateLimit, ...]:
     if not limits.rate_limit_enabled:
         return ()
@@ -116,9 +149,9 @@ def _rate_limits(limits: Any) -> tuple[RateLimit, ...]:
 
 
 def _ip_versions(values: list[object]) -> tuple[int, ...]:
-    names = set(map(str, values))
-    if not names or not names <= {'4', '6'}:
+    versions = set(map(str, values))
+    if not versions or not versions <= {'4', '6'}:
         raise errors.MetadataError(
             '[metadata_rate_limiting] ip_versions must be 4, 6 or both.'
         )
-    return tuple(sorted(map(int, names)))
+    return tuple(sorted(map(int, versions)))

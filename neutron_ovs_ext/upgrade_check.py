@@ -1,13 +1,12 @@
 """What ``outfitter-status`` reports about distributed metadata."""
 
-import os
-import shutil
-
 from oslo_config import cfg
 
 from neutron_ovs_ext import conflicts
+from neutron_ovs_ext import errors
 from neutron_ovs_ext import names
 from neutron_ovs_ext import upstream
+from neutron_ovs_ext.proxy import version
 from outfitter.status.host import Host
 from outfitter.status.verdict import Verdict
 
@@ -26,8 +25,10 @@ def distributed_metadata(host: Host) -> Verdict:
     verdict.failures += conflicts.find(
         extensions, [mapping.partition(':')[2].strip() for mapping in mappings]
     )
-    # Root starts HAProxy, and root's PATH may be longer than the caller's.
-    path = f'{os.environ.get("PATH", "")}:/usr/local/sbin:/usr/sbin'
-    if not shutil.which('haproxy', path=path):
-        verdict.failures.append('Install HAProxy 2.6 or later.')
+    # The service checks its own HAProxy, which may be in another container.
+    if not agent.get('outfitter', cfg.BoolOpt('metadata_proxy_service')):
+        try:
+            version.find_haproxy()
+        except errors.MetadataError as exc:
+            verdict.failures.append(str(exc))
     return verdict

@@ -85,7 +85,18 @@ METADATA = upstream.Contract(
     'nova',
     modules=['nova_plugin.api.metadata'],
     prepare=['nova.objects:register_all'],
-    names={'nova.api.metadata.base:MD_JSON_NAME': None, **_DEVICE_LIST},
+    names={
+        'nova.api.metadata.base:MD_JSON_NAME': None,
+        'nova.api.metadata.base:InstanceMetadata().launch_metadata': None,
+        'nova.api.metadata.base:InstanceMetadata().userdata_raw': None,
+        'nova.api.metadata.handler:MetadataRequestHandler()._cache': None,
+        **_DEVICE_LIST,
+    },
+    hooks={
+        'nova.api.metadata.handler': (
+            'get_metadata_by_instance_id get_metadata_by_remote_address lookup'
+        ),
+    },
     repeats={
         'nova.api.metadata.base:InstanceMetadata._get_device_metadata': (
             '26d1d776'

@@ -98,9 +98,13 @@ class Machine:
 class Guest(Machine):
     """Has the port's fixed IPs, and the metadata address on its link."""
 
-    def __init__(self, host: hosts.Host, port: Any) -> None:
-        super().__init__(host, f'{host.name[-3:]}-{port.id[:11]}')
+    def __init__(self, host: hosts.Host, port: Any, prefix: str = '') -> None:
+        super().__init__(
+            host, f'{prefix or host.name[-3:] + "-"}{port.id[:11]}'
+        )
         self.port = port
+        #: The host's interface that is plugged into the integration bridge.
+        self.plug = self.name
         self.addresses = [fixed['ip_address'] for fixed in port.fixed_ips]
         host.connect(self.name)
         self._cleanups.callback(host.disconnect, self.name)
@@ -131,6 +135,26 @@ class Guest(Machine):
             ),
             f'route add {METADATA[4]} dev {self.device}',
         )
+
+
+class HybridGuest(Guest):
+    """Is behind a Linux bridge, as Nova plugs it for the iptables firewall."""
+
+    def __init__(self, host: hosts.Host, port: Any) -> None:
+        super().__init__(host, port, 'tap')
+        bridge, inner, self.plug = (
+            f'{prefix}{port.id[:11]}' for prefix in ('qbr', 'qvb', 'qvo')
+        )
+        host.run(
+            *('sh', '-ec', _BATCH, 'sh'),
+            f'link add {bridge} up type bridge ageing_time 0',
+            f'link add {inner} type veth peer name {self.plug}',
+            f'link set {self.name} master {bridge}',
+            f'link set {inner} master {bridge} up',
+            f'link set {self.plug} up',
+        )
+        for link in (bridge, inner):
+            self._cleanups.callback(host.run, 'ip', 'link', 'delete', link)
 
 
 class Client(Machine):
@@ -174,8 +198,8 @@ def plug(guests: Iterable[Guest], *settings: str) -> None:
     words: list[str] = []
     for guest in guests:
         words += [
-            *('--', 'add-port', 'br-int', guest.name),
-            *('--', 'set', 'Interface', guest.name, *settings),
+            *('--', 'add-port', 'br-int', guest.plug),
+            *('--', 'set', 'Interface', guest.plug, *settings),
             f'external_ids:iface-id={guest.port.id}',
             f'external_ids:vm-uuid="{guest.port.device_id}"',
             f'external_ids:attached-mac="{guest.port.mac_address}"',
@@ -186,5 +210,5 @@ def plug(guests: Iterable[Guest], *settings: str) -> None:
 def unplug(guests: Iterable[Guest]) -> None:
     words: list[str] = []
     for guest in guests:
-        words += ['--', '--if-exists', 'del-port', guest.name]
+        words += ['--', '--if-exists', 'del-port', guest.plug]
     guest.host.run('ovs-vsctl', *words)

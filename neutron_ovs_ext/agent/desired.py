@@ -29,11 +29,7 @@ class SlotState:
 def state(
     served: Iterable[records.Record], topology: topology.Topology, secret: str
 ) -> dict[int, SlotState]:
-    """Return everything that serves these ports, by slot.
-
-    A slot's state depends on its own record alone. So one port is updated by
-    passing only its record, at a cost that does not grow with the others.
-    """
+    """Return everything that serves these ports, by slot."""
     by_slot = {
         SHARED: SlotState(
             flows.shared_integration_flows(topology),
@@ -42,9 +38,16 @@ def state(
         )
     }
     for record in served:
-        by_slot[record.address.slot] = SlotState(
-            flows.integration_flows(topology, record),
-            flows.meta_flows(topology, record.address),
-            config.map_entries(record.address, record.guest.identity, secret),
-        )
+        by_slot[record.address.slot] = slot_state(record, topology, secret)
     return by_slot
+
+
+def slot_state(
+    record: records.Record, topology: topology.Topology, secret: str
+) -> SlotState:
+    """Return what serves one port. It depends on no other port."""
+    return SlotState(
+        flows.integration_flows(topology, record),
+        flows.meta_flows(topology, record.address),
+        config.map_entries(record.address, record.guest.identity, secret),
+    )

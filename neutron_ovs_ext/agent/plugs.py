@@ -23,16 +23,20 @@ class Plugs(Mapping[str, guests.Plug]):
     def __len__(self) -> int:
         return len(self._by_port)
 
+    def overlapping(self, plug: guests.Plug) -> list[str]:
+        """Return the ports that have a plug's name or OpenFlow number."""
+        holders = {
+            self._port_by_name.get(plug.name),
+            self._port_by_ofport.get(plug.ofport),
+        }
+        return sorted(filter(None, holders))
+
     def add(self, port_id: str, plug: guests.Plug) -> list[str]:
         """Record a port's plug, and return the ports that it displaces."""
         if self._by_port.get(port_id) == plug:
             return []
         self.discard(port_id)
-        holders = {
-            self._port_by_name.get(plug.name),
-            self._port_by_ofport.get(plug.ofport),
-        }
-        displaced = sorted(filter(None, holders))
+        displaced = self.overlapping(plug)
         for other in displaced:
             self.discard(other)
         self._by_port[port_id] = plug

@@ -1,11 +1,14 @@
 """Bringing each plugged port to the state that Neutron says it should have.
 
 The agent's hooks are not enough for that. The agent calls none when a port is
-unbound or a network gains a DHCP port, and repeats none that has failed.
+unbound or a network gains a DHCP port, and repeats none that has failed. So
+the hooks only note a port, and a worker reconciles the noted ports in batches.
 """
 
+import collections
 from collections.abc import Iterable
 import threading
+import time
 
 from oslo_context import context
 from oslo_log import log as logging
@@ -20,6 +23,11 @@ from neutron_ovs_ext.model import guests
 LOG = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 2
+# The worker starts once no port has been noted for the first of these times,
+# or else after the second.
+_QUIET_SECONDS = 0.05
+_GATHER_SECONDS = 0.5
+_BATCH_SIZE = 100
 
 
 class Reconciler:
@@ -28,7 +36,8 @@ class Reconciler:
     ) -> None:
         self._service = metadata
         self._ports = neutron_ports
-        # Guards the service and the five attributes after it.
+        # Guards the service and the five attributes after it. Nothing that
+        # holds it asks the Neutron server, and no hook of a port takes it.
         self._lock = threading.Lock()
         self._plugs = plugs.Plugs()
         # Restored ports that the agent has not reported yet, and may never.
@@ -36,8 +45,12 @@ class Reconciler:
         self._without_address: set[str] = set()
         self._unsaved: set[str] = set()
         self._restored = False
+        # What the agent has reported, with None for an unplugged port.
+        self._reports: collections.deque[tuple[str, guests.Plug | None]] = (
+            collections.deque()
+        )
         # The ports that the worker is to reconcile, each with the request
-        # that caused it. Any thread may add one, even while it has the lock.
+        # that caused it. Any thread may add one.
         self._pending: dict[str, context.RequestContext | None] = {}
         self._wake = threading.Event()
 
@@ -47,76 +60,77 @@ class Reconciler:
             self._save()
             # A restarted switch may have renumbered its ports, and the agent
             # is about to report them all again.
+            self._reports.clear()
             self._plugs = plugs.Plugs()
             self._restored = False
             self._wake.set()
             self._restore()
 
     def plugged(self, port_id: str, plug: guests.Plug) -> None:
-        with self._lock:
-            # The agent reports a new port before the one that it replaces.
-            for displaced in self._plugs.add(port_id, plug):
-                LOG.debug(
-                    'Port %s has taken the device name or OpenFlow port '
-                    'number of port %s',
-                    port_id,
-                    displaced,
-                )
-                self._attempt(displaced)
-            self._unreported.discard(port_id)
-            self._attempt(port_id)
+        self._reports.append((port_id, plug))
+        self._schedule([port_id])
 
     def unplugged(self, port_id: str) -> None:
-        with self._lock:
-            self._plugs.discard(port_id)
-            self._attempt(port_id)
+        self._reports.append((port_id, None))
+        self._schedule([port_id])
 
     def port_changed(self, port_id: str) -> None:
         if port_id in self._plugs:
             self._schedule([port_id])
 
     def dhcp_port_changed(self, network_id: str) -> None:
-        if self._ports.forget_neighbours(network_id):
-            LOG.debug('A DHCP port of network %s has changed', network_id)
-            self._schedule(self._plugs)
+        self._ports.dhcp_port_changed(network_id)
 
     def run_worker(self) -> None:
         """Reconcile the pending ports whenever there are some, for ever."""
+        while self._wake.wait():
+            deadline = time.monotonic() + _GATHER_SECONDS
+            while self._wake.is_set() and time.monotonic() < deadline:
+                self._wake.clear()
+                time.sleep(_QUIET_SECONDS)
+            if not self.reconcile_pending():
+                # A port that has failed does not hold up the next change.
+                self._wake.wait(_RETRY_SECONDS)
+                self._wake.set()
+
+    def run_fetcher(self) -> None:
+        """Fetch what the worker lacks from the Neutron server, for ever."""
         until_done = tenacity.Retrying(
-            retry=tenacity.retry_if_result(lambda done: not done),
+            retry=tenacity.retry_if_not_result(bool),
             wait=tenacity.wait_fixed(_RETRY_SECONDS),
         )
-        while self._wake.wait():
-            until_done(self.reconcile_pending)
+        while self._ports.has_wanted.wait():
+            until_done(self.fetch_wanted)
+
+    def fetch_wanted(self) -> bool:
+        return self._ports.fetch_wanted(
+            self.port_changed, self._network_changed
+        )
 
     def reconcile_pending(self) -> bool:
         """Try each pending port once. Return False if any has failed."""
-        self._wake.clear()
-        # Work that no request has caused is logged under an id of its own.
-        own_request = context.RequestContext()
-        done = True
         try:
             with self._lock:
+                self._read_reports()
                 if not self._restored:
                     self._restore()
-            for port_id, request in self._pending.copy().items():
-                (request or own_request).update_store()
-                # The server may be slow or down, so the lock is not held.
-                if port_id in self._plugs:
-                    self._ports.fetch(port_id)
-                del self._pending[port_id]
-                with self._lock:
-                    done &= self._attempt(port_id)
         except Exception:
-            LOG.exception('Could not update the metadata datapath')
+            LOG.exception('Will try again to restore the metadata datapath')
             return False
-        return done
+        # Ports that have left go first, so that others can have their places.
+        pending = sorted(self._pending.copy(), key=self._plugs.__contains__)
+        failed = []
+        for start in range(0, len(pending), _BATCH_SIZE):
+            with self._lock:
+                if not self._restored:
+                    break
+                failed += self._attempt(pending[start : start + _BATCH_SIZE])
+        for port_id in failed:
+            self._pending.setdefault(port_id, None)
+        return not failed
 
     def check(self) -> None:
-        """Save the records, and look for changes that cause no event.
-
-        This has its own thread, as it must not wait for the Neutron server.
-        """
+        """Save the records, and look for changes that cause no event."""
         with self._lock:
             if not self._restored:
                 return
@@ -126,14 +140,16 @@ class Reconciler:
                 self._restored = False
                 self._wake.set()
             elif self._unreported:
-                self._unreported &= set(self._plugs) & set(
-                    self._service.served
-                )
-                present = self._service.present_plugs()
-                for port_id in self._unreported:
-                    if self._plugs[port_id] not in present:
-                        self._plugs.discard(port_id)
-                        self._attempt(port_id)
+                self._forget_vanished_ports()
+
+    def _forget_vanished_ports(self) -> None:
+        self._read_reports()
+        self._unreported &= set(self._plugs) & set(self._service.served)
+        present = self._service.present_plugs()
+        for port_id in self._unreported:
+            if self._plugs[port_id] not in present:
+                self._plugs.discard(port_id)
+                self._schedule([port_id])
 
     def _save(self) -> None:
         plugged = {
@@ -149,9 +165,30 @@ class Reconciler:
         else:
             self._unsaved.clear()
 
+    def _network_changed(self, network_id: str) -> None:
+        self._schedule(self._ports.on_network(network_id, self._plugs))
+
     def _schedule(self, port_ids: Iterable[str]) -> None:
         self._pending.update(dict.fromkeys(port_ids, context.get_current()))
         self._wake.set()
+
+    def _read_reports(self) -> None:
+        while self._reports:
+            port_id, plug = self._reports.popleft()
+            self._pending.setdefault(port_id, None)
+            if plug is None:
+                self._plugs.discard(port_id)
+                continue
+            self._unreported.discard(port_id)
+            # The agent reports a new port before the one that it replaces.
+            for displaced in self._plugs.add(port_id, plug):
+                LOG.debug(
+                    'Port %s has taken the device name or OpenFlow port '
+                    'number of port %s',
+                    port_id,
+                    displaced,
+                )
+                self._pending.setdefault(displaced, None)
 
     def _restore(self) -> None:
         self._service.restore()
@@ -162,32 +199,48 @@ class Reconciler:
                 self._unreported.add(port_id)
         self._schedule(self._plugs)
 
-    def _attempt(self, port_id: str) -> bool:
-        """Reconcile a port now, or else leave it to the worker."""
-        if not self._restored:
-            LOG.debug(
-                'Port %s waits until the metadata datapath is restored',
-                port_id,
-            )
-            self._schedule([port_id])
-            return False
-        self._unsaved.add(port_id)
+    def _attempt(self, port_ids: list[str]) -> list[str]:
+        """Reconcile some ports together, and return those that have failed."""
+        # Work that no request has caused is logged under an id of its own.
+        own_request = context.RequestContext()
+        failed = []
+        for port_id in port_ids:
+            (self._pending.pop(port_id, None) or own_request).update_store()
+            self._unsaved.add(port_id)
+            try:
+                self._reconcile(port_id)
+            except Exception:
+                LOG.exception('Will try again to update port %s', port_id)
+                failed.append(port_id)
+        if len(port_ids) > 1:
+            own_request.update_store()
         try:
-            self._reconcile(port_id)
+            self._service.commit()
         except Exception:
-            LOG.exception('Will try again to update port %s', port_id)
-            self._schedule([port_id])
-            return False
-        return True
+            LOG.exception('Will try again to update %s', ', '.join(port_ids))
+            if len(port_ids) == 1:
+                return port_ids
+            # The switch may have refused the flows of just one port.
+            return [port for port in port_ids if self._attempt([port])]
+        if self._without_address and self._service.has_free_address:
+            self._schedule(self._without_address)
+        return failed
 
     def _reconcile(self, port_id: str) -> None:
         self._without_address.discard(port_id)
         plug = self._plugs.get(port_id)
+        record = self._service.served.get(port_id)
+        neighbours = record.guest.neighbours if record else frozenset()
         try:
             if plug is None:
                 raise guests.NotServed('it is not plugged in on this host')
-            self._service.serve(plug, self._ports.guest(port_id))
+            self._service.serve(plug, self._ports.guest(port_id, neighbours))
             return
+        except ports.NotFetched:
+            LOG.debug('Port %s waits for the Neutron server', port_id)
+            if record and record.plug == plug:
+                # Its record is all that is known, and so it stays in force.
+                return
         except guests.NotServed as exc:
             LOG.debug('Port %s gets no metadata: %s.', port_id, exc)
         except guests.InvalidGuest as exc:
@@ -197,4 +250,3 @@ class Reconciler:
             self._without_address.add(port_id)
         if port_id in self._service.served:
             self._service.withdraw(port_id)
-            self._schedule(self._without_address)

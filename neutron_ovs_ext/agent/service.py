@@ -6,6 +6,7 @@ import dataclasses
 from oslo_log import log as logging
 
 from neutron_ovs_ext.agent import applier
+from neutron_ovs_ext.agent import plugs
 from neutron_ovs_ext.agent import recovery
 from neutron_ovs_ext.model import addresses
 from neutron_ovs_ext.model import guests
@@ -32,6 +33,7 @@ class Service:
         self._applier = applier
         self._allocator = addresses.Allocator(address_range)
         self._records: dict[str, records.Record] = {}
+        self._plugs = plugs.Plugs()
         # The ports whose withdrawal has failed part of the way.
         self._withdrawing: set[str] = set()
 
@@ -39,12 +41,16 @@ class Service:
     def served(self) -> Mapping[str, records.Record]:
         return self._records
 
+    @property
+    def has_free_address(self) -> bool:
+        return len(self._records) < len(self._address_range.slots)
+
     def is_tap_unchanged(self) -> bool:
         return self._applier.is_tap_unchanged()
 
     def restore(self) -> None:
         """Serve exactly the ports with a stored record, after any restart."""
-        proxy_instances = self._applier.proxy_instances()
+        proxy_instances = self._applier.take_over()
         trusted, rejected = recovery.check_records(
             self._store.rows(), self._address_range, proxy_instances
         )
@@ -52,10 +58,12 @@ class Service:
             self._discard(row, reason)
         self._allocator = addresses.Allocator(self._address_range)
         self._records = {}
+        self._plugs = plugs.Plugs()
         self._withdrawing = set()
         for record in trusted:
             self._allocator.claim(record.address)
             self._records[record.guest.port_id] = record
+            self._plugs.add(record.guest.port_id, record.plug)
             LOG.debug(
                 'Port %s keeps %s, from its stored record',
                 record.guest.port_id,
@@ -64,8 +72,16 @@ class Service:
         self._applier.replace_all(trusted, proxy_instances)
 
     def serve(self, plug: guests.Plug, guest: guests.Guest) -> None:
-        """Serve a port. Its record is stored only by :meth:`save`."""
-        self._finish_withdrawals(guest.port_id, plug)
+        """Serve a port from the next :meth:`commit`.
+
+        Its record is stored only by :meth:`save`.
+        """
+        # A later withdrawal would remove this port's flows or record.
+        for other in self._plugs.overlapping(plug):
+            if other != guest.port_id:
+                self.withdraw(other)
+        if guest.port_id in self._withdrawing:
+            self.withdraw(guest.port_id)
         old = self._records.get(guest.port_id)
         if old and (old.plug, _owner(old.guest)) != (plug, _owner(guest)):
             LOG.debug(
@@ -81,15 +97,10 @@ class Service:
         else:
             record = records.Record(plug, guest, self._allocator.take())
         self._records[guest.port_id] = record
-        if not self._applier.apply(record):
+        self._plugs.add(guest.port_id, plug)
+        if not self._applier.stage(record):
             LOG.debug('The metadata of port %s is up to date', guest.port_id)
             return
-        LOG.info(
-            'Serving metadata of instance %s to port %s as %s',
-            guest.identity.instance_id,
-            guest.port_id,
-            record.address.ipv4,
-        )
         LOG.debug(
             'Port %s is trusted to send only from %s: Neutron allows it no '
             'other address. Replies can be forwarded only to its fixed IPs, '
@@ -99,6 +110,18 @@ class Service:
             sorted(guest.fixed_ips),
         )
 
+    def commit(self) -> None:
+        """Write the changes. If that fails, serve() each port again."""
+        if written := self._applier.commit():
+            LOG.info(
+                'Serving metadata of %s',
+                ', '.join(
+                    f'instance {record.guest.identity.instance_id} to port '
+                    f'{record.guest.port_id} as {record.address.ipv4}'
+                    for record in written
+                ),
+            )
+
     def withdraw(self, port_id: str) -> None:
         """Stop serving a port. Its address is released last."""
         record = self._records[port_id]
@@ -107,19 +130,20 @@ class Service:
         self._store.erase(record.plug)
         self._allocator.release(record.address)
         del self._records[port_id]
+        self._plugs.discard(port_id)
         self._withdrawing.remove(port_id)
         LOG.info('No longer serving metadata to port %s', port_id)
 
-    def save(self, plugs: Mapping[str, guests.Plug]) -> None:
+    def save(self, plugged: Mapping[str, guests.Plug]) -> None:
         """Bring the stored records of these ports up to date.
 
         They are written together, because the switch stalls at each change of
         its database. They are compared first, because the agent may have
         written back an old copy of ``other_config``.
         """
-        stored = self._store.read([plug.name for plug in plugs.values()])
+        stored = self._store.read([plug.name for plug in plugged.values()])
         changed = []
-        for port_id, plug in plugs.items():
+        for port_id, plug in plugged.items():
             record = self._records.get(port_id)
             found = stored.get(plug.name, {})
             if record:
@@ -138,12 +162,6 @@ class Service:
     def present_plugs(self) -> set[guests.Plug]:
         """Return the devices that the integration bridge has now."""
         return {row.plug for row in self._store.rows()}
-
-    def _finish_withdrawals(self, port_id: str, plug: guests.Plug) -> None:
-        """Finish those that would later remove this port's flows or record."""
-        for other in list(self._withdrawing):
-            if other == port_id or self._records[other].plug.overlaps(plug):
-                self.withdraw(other)
 
     def _discard(self, row: store.Row, reason: str) -> None:
         if row.has_device:

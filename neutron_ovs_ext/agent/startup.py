@@ -19,17 +19,21 @@ from neutron_ovs_ext.agent import ownership
 from neutron_ovs_ext.agent import ports
 from neutron_ovs_ext.agent import reconciler
 from neutron_ovs_ext.agent import service
+from neutron_ovs_ext.agent import supervisor
+from neutron_ovs_ext.proxy import daemon
 from neutron_ovs_ext.proxy import manager
-from neutron_ovs_ext.proxy import process
+from neutron_ovs_ext.proxy import resolver
 from neutron_ovs_ext.switch import datapath
 from neutron_ovs_ext.switch import kernel
 from neutron_ovs_ext.switch import store
 
 LOG = logging.getLogger(__name__)
 
-_METADATA_PATH_PROXY = 'host_metadata_proxy'
+_METADATA_PATH_CONFIG = 'host_metadata_proxy.haproxy.conf'
 _CHECK_SECONDS = 1
 _PROXY_CHECK_SECONDS = 0.5
+_RESOLVE_SECONDS = 10
+_FIRST_RESOLVE_SECONDS = 2
 _SECONDS_AFTER_FAILURE = 5
 
 
@@ -41,42 +45,55 @@ def start(config: cfg.ConfigOpts, agent_api: Any) -> reconciler.Reconciler:
     if 6 not in options.ip_versions:
         LOG.warning('This kernel has no IPv6, so only IPv4 is served.')
     kernel.check_routes(options.addresses.network)
-    proxy = manager.Proxy(options)
+    nova = resolver.Resolver(options.nova.host, options.folder)
+    proxy = manager.Proxy(options, nova)
     atexit.register(ownership.acquire(options.folder).release)
-    _stop_metadata_path_proxy(config)
+    proxy.check_settings()
+    _follow_name(nova)
+    # metadata_path's proxy maps Meta IPs to other instances.
+    daemon.stop(pathlib.Path(config.state_path) / _METADATA_PATH_CONFIG)
     int_br = agent_api.request_int_br()
+    bridges = datapath.Datapath(int_br, config, options)
+    proxy_supervisor = supervisor.Supervisor(proxy, bridges)
     state_applier = applier.Applier(
-        datapath.Datapath(int_br, config, options),
-        proxy,
-        options.addresses,
-        options.nova.secret,
+        bridges, proxy_supervisor, options.nova.secret
     )
     port_reconciler = reconciler.Reconciler(
         service.Service(options.addresses, store.Store(int_br), state_applier),
         ports.Ports(agent_api.plugin_rpc.remote_resource_cache, config.host),
     )
     port_reconciler.restore()
-    threading.Thread(target=port_reconciler.run_worker, daemon=True).start()
-    _repeat(port_reconciler.check, _CHECK_SECONDS, 'datapath')
-    _repeat(state_applier.restart_dead_proxy, _PROXY_CHECK_SECONDS, 'proxy')
+    for work in (port_reconciler.run_worker, port_reconciler.run_fetcher):
+        threading.Thread(target=work, daemon=True).start()
+    _repeat(port_reconciler.check, _CHECK_SECONDS)
+    _repeat(proxy_supervisor.check, _PROXY_CHECK_SECONDS)
     return port_reconciler
 
 
-def _repeat(check: Callable[[], None], seconds: float, subject: str) -> None:
-    def check_once() -> float:
-        try:
-            check()
-        except Exception as exc:
-            LOG.error(
-                'Could not check the metadata %s: %s',
-                subject,
-                exc,
-                exc_info=not isinstance(exc, errors.MetadataError),
-            )
-            return _SECONDS_AFTER_FAILURE
-        return seconds
+def _follow_name(nova: resolver.Resolver) -> None:
+    """Resolve Nova's name from now on. Slow DNS does not delay the agent."""
+    first = threading.Thread(target=_try, args=[nova.refresh], daemon=True)
+    first.start()
+    first.join(_FIRST_RESOLVE_SECONDS)
+    _repeat(nova.refresh, _RESOLVE_SECONDS)
 
-    loop = loopingcall.DynamicLoopingCall(check_once)
+
+def _try(check: Callable[[], None]) -> bool:
+    try:
+        check()
+    except errors.MetadataError as exc:
+        LOG.error('%s The agent will try again.', exc)
+    except Exception:
+        LOG.exception('A check of distributed metadata has failed')
+    else:
+        return True
+    return False
+
+
+def _repeat(check: Callable[[], None], seconds: float) -> None:
+    loop = loopingcall.DynamicLoopingCall(
+        lambda: seconds if _try(check) else _SECONDS_AFTER_FAILURE
+    )
     loop.start(initial_delay=seconds)
     # At exit, the process waits for the thread of every looping call.
     atexit.register(loop.stop)
@@ -86,12 +103,3 @@ def _check_agent(config: cfg.ConfigOpts, agent_api: Any) -> None:
     bridges = agent_api.bridge_mappings.values()
     if found := list(conflicts.find(config.agent.extensions, bridges)):
         raise errors.MetadataError(' '.join(found))
-
-
-def _stop_metadata_path_proxy(config: cfg.ConfigOpts) -> None:
-    """Stop metadata_path's proxy, which maps Meta IPs to other instances."""
-    name = _METADATA_PATH_PROXY
-    process.stop(
-        pathlib.Path(config.external_pids) / f'{name}.pid.haproxy',
-        pathlib.Path(config.state_path) / f'{name}.haproxy.conf',
-    )

@@ -1,1 +1,1 @@
-"""The ``outfitter-metadata`` command, which an operator runs on a host."""
+"""The commands that an operator runs on a host."""

@@ -8,7 +8,7 @@ from neutron.agent.common import ovs_lib
 from neutron_ovs_ext import names
 from neutron_ovs_ext import settings
 from neutron_ovs_ext.agent import ownership
-from neutron_ovs_ext.proxy import process
+from neutron_ovs_ext.proxy import manager
 from neutron_ovs_ext.switch import ofctl
 from neutron_ovs_ext.switch import store
 
@@ -16,7 +16,7 @@ from neutron_ovs_ext.switch import store
 def remove_everything(int_br: Any, conf: Any) -> None:
     folder = settings.folder(conf)
     lock = ownership.acquire(folder)
-    process.Process(folder).stop()
+    manager.stop(folder)
     if int_br.port_exists(names.TO_META):
         _remove_flows(int_br)
     ports = store.Store(int_br)

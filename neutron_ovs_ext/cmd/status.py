@@ -15,7 +15,7 @@ from neutron_ovs_ext.agent import recovery
 from neutron_ovs_ext.model import difference
 from neutron_ovs_ext.model import records
 from neutron_ovs_ext.proxy import config
-from neutron_ovs_ext.proxy import process
+from neutron_ovs_ext.proxy import manager
 from neutron_ovs_ext.proxy import runtime
 from neutron_ovs_ext.switch import flows
 from neutron_ovs_ext.switch import ofctl
@@ -80,7 +80,7 @@ class Report:
 def read_host(int_br: Any, options: settings.Settings) -> Host:
     meta_br = ovs_lib.OVSBridge(names.META_BRIDGE)
     # A proxy that listens on a former tap-meta serves none of its entries.
-    is_listening = process.Process(options.folder).is_tap_unchanged()
+    is_listening = manager.listens_on_tap(options.folder)
     return Host(
         rows=list(store.Store(int_br).rows()),
         topology=topology.Topology.from_settings(

@@ -9,10 +9,12 @@ from neutron_ovs_ext import errors
 IPV6_RANGE = ipaddress.IPv6Network('fe80:ffff:a9fe:a9fe::/64')
 
 _GATEWAY_SLOT = 1
-# Each slot has a conntrack zone, counted down from the highest. Neutron's
-# firewalls count theirs up from 1 and from 4097.
-_HIGHEST_ZONE = 0xFFFF
 _MAX_SLOTS = 1 << 14
+# Each slot has a conntrack zone that Neutron's firewall does not use. The
+# openvswitch firewall uses those up to 4094, and the iptables firewall those
+# from 4097 to the highest.
+_HIGHEST_ZONE = 0xFFFF
+_FIRST_IPTABLES_ZONE = 4097
 
 
 class RangeFull(errors.MetadataError):
@@ -33,20 +35,28 @@ class Address:
 class Range:
     """The slots that ``provider_cidr`` and ``provider_base_mac`` describe."""
 
-    def __init__(self, cidr: str, base_mac: str) -> None:
+    def __init__(
+        self, cidr: str, base_mac: str, iptables_firewall: bool = False
+    ) -> None:
         self.network = _parse_network(cidr)
         self._mac_prefix = _parse_mac_prefix(base_mac)
+        self._iptables_firewall = iptables_firewall
         self.gateway = self.address(_GATEWAY_SLOT)
         broadcast = self.network.num_addresses - 1
-        self.slots = range(_GATEWAY_SLOT + 1, min(broadcast, _MAX_SLOTS))
+        # A port keeps any of these, also if the firewall driver changes.
+        self._valid = range(_GATEWAY_SLOT + 1, min(broadcast, _MAX_SLOTS))
+        limit = _FIRST_IPTABLES_ZONE if iptables_firewall else _MAX_SLOTS
+        #: The slots that new ports get.
+        self.slots = range(_GATEWAY_SLOT + 1, min(broadcast, limit))
 
     def address(self, slot: int) -> Address:
+        is_low = self._iptables_firewall and slot < _FIRST_IPTABLES_ZONE
         return Address(
             slot=slot,
             ipv4=str(self.network[slot]),
             ipv6=str(IPV6_RANGE[slot]),
             mac=f'{self._mac_prefix}:{slot >> 8:02x}:{slot & 0xFF:02x}',
-            zone=_HIGHEST_ZONE - slot,
+            zone=(_FIRST_IPTABLES_ZONE if is_low else _HIGHEST_ZONE) - slot,
         )
 
     def find(self, ipv4: str) -> Address | None:
@@ -55,7 +65,15 @@ class Range:
             slot = int(ipaddress.IPv4Address(ipv4)) - int(self.network[0])
         except ValueError:
             return None
-        return self.address(slot) if slot in self.slots else None
+        return self.address(slot) if slot in self._valid else None
+
+    def find_ipv6(self, ipv6: str) -> Address | None:
+        """Return the address with this Meta IPv6 address, if there is one."""
+        try:
+            slot = int(ipaddress.IPv6Address(ipv6)) - int(IPV6_RANGE[0])
+        except ValueError:
+            return None
+        return self.address(slot) if slot in self._valid else None
 
 
 class Allocator:
@@ -75,8 +93,8 @@ class Allocator:
                 self._taken.add(slot)
                 return self._range.address(slot)
         raise RangeFull(
-            f'all {len(slots)} addresses of [METADATA] provider_cidr '
-            f'{self._range.network} are in use; widen it'
+            f'all {len(slots)} addresses that this host can use of [METADATA] '
+            f'provider_cidr {self._range.network} are in use'
         )
 
     def claim(self, address: Address) -> bool:
@@ -84,7 +102,9 @@ class Allocator:
         if address.slot in self._taken:
             return False
         self._taken.add(address.slot)
-        self._next = max(self._next, self._range.slots.index(address.slot) + 1)
+        slots = self._range.slots
+        if address.slot in slots:
+            self._next = max(self._next, slots.index(address.slot) + 1)
         return True
 
     def release(self, address: Address) -> None:

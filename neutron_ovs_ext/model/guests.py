@@ -32,10 +32,6 @@ class Plug(NamedTuple):
     name: str
     ofport: int
 
-    def overlaps(self, other: 'Plug') -> bool:
-        """Tell whether the bridge cannot have both at the same time."""
-        return self.ofport == other.ofport or self.name == other.name
-
 
 class Source(NamedTuple):
     """A MAC address, and a network that requests from it may come from."""

@@ -1,51 +1,178 @@
 """The host's HAProxy: its files, its process and its map, as one object."""
 
 from collections.abc import Collection, Mapping
+import dataclasses
+import pathlib
+import socket
+import time
+
+from oslo_log import log as logging
+import tenacity
 
 from neutron_ovs_ext import settings
 from neutron_ovs_ext.model import difference
+from neutron_ovs_ext.proxy import certificates
 from neutron_ovs_ext.proxy import config
-from neutron_ovs_ext.proxy import process
+from neutron_ovs_ext.proxy import daemon
+from neutron_ovs_ext.proxy import paths
+from neutron_ovs_ext.proxy import resolver
+from neutron_ovs_ext.proxy import runner
 from neutron_ovs_ext.proxy import runtime
+from neutron_ovs_ext.proxy import service_client
+from neutron_ovs_ext.switch import sockets
+from neutron_ovs_ext.switch import tap
+
+LOG = logging.getLogger(__name__)
+
+# The datapath goes on using its cached flows for a moment after a change.
+_SETTLE_SECONDS = 0.3
+_DRAIN_SECONDS = 2
+
+
+def stop(folder: pathlib.Path) -> None:
+    """Stop the folder's HAProxy, whoever runs it."""
+    daemon.Daemon(folder).stop()
+    service_client.ServiceClient(folder).stop()
+
+
+def listens_on_tap(folder: pathlib.Path) -> bool:
+    """Tell whether ``tap-meta`` is the one that the proxy started on.
+
+    A listener is bound to an interface's index. If the interface is
+    re-created, the listener receives nothing, even after a reload.
+    """
+    return _has_content(folder / paths.TAP_INDEX, str(tap.index()))
 
 
 class Proxy:
     """The caller keeps track of the map, and serialises the changes."""
 
-    def __init__(self, options: settings.Settings) -> None:
-        self._files = config.files(options)
-        self._process = process.Process(options.folder)
-        self._runtime = runtime.Runtime(options.folder)
-
-    def entries(self) -> dict[str, str]:
-        return self._runtime.entries()
-
-    def is_running(self) -> bool:
-        return self._process.pid is not None
-
-    def is_tap_unchanged(self) -> bool:
-        return self._process.is_tap_unchanged()
-
-    def start(self, entries: Mapping[str, str]) -> None:
-        """Start the proxy with this map, or reload it without a gap."""
-        # Changes through the runtime socket never reach the file.
-        rows = ''.join(f'{key} {value}\n' for key, value in entries.items())
-        self._process.start({**self._files, config.MAP: rows})
-
-    def stop(self) -> None:
-        self._process.stop()
-
-    def update(self, changes: difference.Difference[str, str]) -> None:
-        """Change the running proxy's map, or raise runtime.Unreachable."""
-        if changes:
-            self._runtime.change(
-                [*changes.stray, *changes.wrong], changes.to_write
+    def __init__(
+        self, options: settings.Settings, nova: resolver.Resolver
+    ) -> None:
+        self._options = options
+        self._folder = options.folder
+        self._nova = nova
+        self._certificates = certificates.files(options.nova)
+        self._runtime = runtime.Runtime(self._folder)
+        self._service = service_client.ServiceClient(self._folder)
+        self._runner: runner.Runner
+        if options.proxy_is_service:
+            self._runner, self._log = self._service, config.Log.STDOUT
+        else:
+            self._runner = daemon.Daemon(self._folder)
+            self._log = (
+                config.Log.SYSLOG if _has_syslog() else config.Log.BUFFER
             )
+        run_by = 'service' if options.proxy_is_service else 'agent'
+        self._listeners = ' '.join([run_by, *config.listeners(options)])
+        self._started_with: list[str] | None = None
+        self._log_lines: list[str] = []
+
+    def check_settings(self) -> None:
+        """Raise MetadataError if HAProxy could never start."""
+        # The service's HAProxy may be in another container.
+        if not self._options.proxy_is_service:
+            # Two addresses bring every part of the configuration into use.
+            text = config.render(
+                self._options, ['192.0.2.1', '192.0.2.2'], self._log
+            )
+            daemon.check(self._folder, text, self._certificates)
+
+    def take_over(self) -> dict[str, str]:
+        """Return the running map. No HAProxy then starts before start()."""
+        self._service.suspend()
+        return self._runtime.entries()
 
     def remove_inherited(self, ips: Collection[str]) -> None:
         """Remove entries from a proxy that is about to be reloaded."""
         try:
-            for ip in ips:
-                self._runtime.change([ip], {})
+            self._runtime.apply(difference.Difference({}, {}, list(ips)))
         except runtime.Unreachable:
             self.stop()
+
+    def is_running(self) -> bool:
+        return self._runner.is_running()
+
+    def is_outdated(self) -> bool:
+        """Tell whether it has yet to start with Nova's present addresses."""
+        return self._started_with != self._nova.addresses
+
+    def can_reload(self) -> bool:
+        """Tell whether a new HAProxy could use the running one's sockets."""
+        return (
+            listens_on_tap(self._folder)
+            and _has_content(self._folder / paths.LISTENERS, self._listeners)
+            and self._runtime.answers()
+        )
+
+    def other_listeners(self) -> list[str]:
+        """Describe what has the proxy's port, while it is not running."""
+        return sockets.listeners(self._options.listen_port)
+
+    def drain(self) -> None:
+        """Give the open connections a moment to end."""
+        if self._runtime.answers():
+            time.sleep(_SETTLE_SECONDS)
+            tenacity.Retrying(
+                retry=tenacity.retry_if_result(bool),
+                wait=tenacity.wait_fixed(0.05),
+                stop=tenacity.stop_after_delay(_DRAIN_SECONDS),
+                retry_error_callback=lambda _: None,
+            )(self._runtime.connections)
+
+    def start(self, entries: Mapping[str, str]) -> None:
+        """Start the proxy with this map, or reload it without a gap."""
+        self._started_with, addresses = None, self._nova.addresses
+        for name, content in {
+            **self._certificates,
+            paths.TAP_INDEX: str(tap.index()),
+            paths.LISTENERS: self._listeners,
+        }.items():
+            runner.write(self._folder / name, content)
+        options = self._options
+        try:
+            self._runner.start(
+                config.render(options, addresses, self._log), entries
+            )
+        except runner.CannotStart as exc:
+            if not options.prometheus:
+                raise
+            # Guests are served even if the port for the metrics is taken.
+            options = dataclasses.replace(options, prometheus=None)
+            self._runner.start(
+                config.render(options, addresses, self._log), entries
+            )
+            LOG.error('The metadata proxy runs without its metrics. %s', exc)
+        self._started_with = addresses
+
+    def stop(self) -> None:
+        stop(self._folder)
+
+    def update(
+        self,
+        changes: difference.Difference[str, str],
+        entries: Mapping[str, str],
+    ) -> None:
+        """Change the map to these entries, or raise MetadataError."""
+        self._runner.update(changes, entries)
+
+    def relay_log(self) -> None:
+        """Copy HAProxy's new log lines, if it has nowhere to send them."""
+        if self._log is config.Log.BUFFER:
+            seen, self._log_lines = set(self._log_lines), self._runtime.log()
+            for line in self._log_lines:
+                if line not in seen:
+                    LOG.warning('HAProxy: %s', line)
+
+
+def _has_content(path: pathlib.Path, content: str) -> bool:
+    try:
+        return path.read_bytes() == content.encode()
+    except FileNotFoundError:
+        return False
+
+
+def _has_syslog() -> bool:
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as client:
+        return client.connect_ex(config.SYSLOG_SOCKET) == 0

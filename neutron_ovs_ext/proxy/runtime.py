@@ -2,12 +2,15 @@
 
 import pathlib
 import re
-import socket
 
 from neutron_ovs_ext import errors
-from neutron_ovs_ext.proxy import config
+from neutron_ovs_ext.model import difference
+from neutron_ovs_ext.proxy import paths
+from neutron_ovs_ext.proxy import unix_socket
 
 _TIMEOUT = 5
+# A line has to fit in one of HAProxy's buffers, which hold 16 kB.
+_MAX_LINE = 12_000
 _SIGNATURE = re.compile('[0-9a-f]{64}')
 
 
@@ -17,7 +20,7 @@ class Unreachable(errors.MetadataError):
 
 class Runtime:
     def __init__(self, folder: pathlib.Path) -> None:
-        self._path = str(folder / config.SOCKET)
+        self._path = folder / paths.RUNTIME_SOCKET
 
     def answers(self) -> bool:
         try:
@@ -32,7 +35,7 @@ class Runtime:
         so that the entry equals no valid one.
         """
         try:
-            listing = self._ask(f'show map {config.MAP}')
+            listing = self._ask(f'show map {paths.MAP}')
         except Unreachable:
             return {}
         entries: dict[str, str] = {}
@@ -42,12 +45,36 @@ class Runtime:
             )
         return entries
 
-    def change(self, remove: list[str], add: dict[str, str]) -> None:
+    def pid(self) -> int | None:
+        """Return the process id of the HAProxy that answers, if one does."""
+        return self._info('Pid')
+
+    def connections(self) -> int:
+        return self._info('CurrConns') or 0
+
+    def log(self) -> list[str]:
+        """Return the latest lines, if the log goes to HAProxy's buffer."""
+        return self._ask('show events log').strip().splitlines()
+
+    def apply(self, changes: difference.Difference[str, str]) -> None:
         """Change the map. Adding a key that it has would make a duplicate."""
         commands = [
-            *(f'del map {config.MAP} {key}' for key in remove),
-            *(f'add map {config.MAP} {key} {add[key]}' for key in add),
+            *(f'del map {paths.MAP} {key}' for key in changes.stray),
+            *(
+                f'set map {paths.MAP} {key} {value}'
+                for key, value in changes.wrong.items()
+            ),
+            *(
+                f'add map {paths.MAP} {key} {value}'
+                for key, value in changes.missing.items()
+            ),
         ]
+        if commands:
+            per_line = _MAX_LINE // (max(map(len, commands)) + 1)
+            for start in range(0, len(commands), per_line):
+                self._run(commands[start : start + per_line])
+
+    def _run(self, commands: list[str]) -> None:
         # "show version" proves that the commands before it were all read.
         *answers, version = self._ask(
             ';'.join([*commands, 'show version'])
@@ -57,13 +84,15 @@ class Runtime:
             refusal = _SIGNATURE.sub('***', ''.join(answers))
             raise Unreachable(f'HAProxy refused a change: {refusal}')
 
+    def _info(self, name: str) -> int | None:
+        try:
+            found = re.search(rf'(?m)^{name}: (\d+)$', self._ask('show info'))
+        except Unreachable:
+            return None
+        return int(found[1]) if found else None
+
     def _ask(self, line: str) -> str:
         try:
-            with socket.socket(socket.AF_UNIX) as client:
-                client.settimeout(_TIMEOUT)
-                client.connect(self._path)
-                client.sendall(f'{line}\n'.encode())
-                with client.makefile(errors='replace') as reply:
-                    return reply.read()
+            return unix_socket.ask(self._path, line, _TIMEOUT)
         except OSError as exc:
             raise Unreachable(f'HAProxy does not answer: {exc}') from exc

@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 import ipaddress
-from typing import Any
+from typing import Any, ClassVar
 
 from os_ken.lib.packet import ether_types
 from os_ken.ofproto import ofproto_v1_3_parser as parser
@@ -13,6 +13,9 @@ _NAT_SOURCE = 1
 
 
 class Action(abc.ABC):
+    #: Whether the encoding depends on the flow's cookie.
+    uses_cookie: ClassVar[bool] = False
+
     @abc.abstractmethod
     def encode(self, cookie: int) -> Any:
         """Return os-ken's form of the action, for a flow with this cookie."""
@@ -117,6 +120,8 @@ class LearnReturnPath(Action):
     The learnt flow gets the cookie of the flow that has this action, so that
     both are removed together.
     """
+
+    uses_cookie = True
 
     ipv6: str
     table: int

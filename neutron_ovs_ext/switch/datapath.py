@@ -1,9 +1,9 @@
 """Writing flows to br-int and br-meta."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from concurrent import futures
 import secrets
-from typing import Any
+from typing import Any, NamedTuple
 
 from oslo_log import log as logging
 
@@ -15,11 +15,24 @@ from neutron_ovs_ext.switch import bridges
 from neutron_ovs_ext.switch import flows
 from neutron_ovs_ext.switch import kernel
 from neutron_ovs_ext.switch import openflow
+from neutron_ovs_ext.switch import sockets
+from neutron_ovs_ext.switch import tap
 from neutron_ovs_ext.switch import topology
 
 LOG = logging.getLogger(__name__)
 
 FlowDifference = difference.Difference[flows.Match, flows.Actions]
+
+# Slot 0xFFFF does not exist, so no port's flows have this cookie.
+_HOLD_COOKIE = 0xFFFF
+
+
+class Change(NamedTuple):
+    """How the flows of one port have to change on each bridge."""
+
+    address: addresses.Address
+    integration: FlowDifference
+    meta: FlowDifference
 
 
 class Datapath:
@@ -31,20 +44,26 @@ class Datapath:
         self._int_br = int_br
         self._conf = conf
         self._options = options
+        self._tap_index: int | None = None
 
     def set_up(self) -> topology.Topology:
         """Create whatever is missing of br-meta, its ports and tap-meta."""
         # The old bridge object would wait for minutes for its datapath id.
         self._meta_br = bridges.meta_bridge(self._int_br)
         bridges.ensure(self._int_br, self._meta_br, self._conf, self._options)
+        self._tap_index = tap.index()
         kernel.configure_tap(self._options)
-        self._to_meta = bridges.ofport(self._int_br, names.TO_META)
-        return topology.Topology.from_settings(
+        self._topology = topology.Topology.from_settings(
             self._options,
-            to_meta=self._to_meta,
+            to_meta=bridges.ofport(self._int_br, names.TO_META),
             to_int=bridges.ofport(self._meta_br, names.TO_INT),
             tap=bridges.ofport(self._meta_br, names.TAP),
         )
+        return self._topology
+
+    def is_tap_unchanged(self) -> bool:
+        """Tell whether tap-meta is still the one that was set up."""
+        return self._tap_index == tap.index()
 
     def replace_all(
         self,
@@ -59,25 +78,14 @@ class Datapath:
         self._replace_meta_flows(meta)
         self._replace_integration_flows(integration.values())
 
-    def update(
-        self,
-        address: addresses.Address,
-        integration: FlowDifference,
-        meta: FlowDifference,
-    ) -> None:
-        """Add the flows of a port, or bring them up to date."""
+    def update(self, changes: Iterable[Change]) -> None:
+        """Add the flows of some ports, or bring them up to date."""
         int_batch, meta_batch = openflow.Batch(), openflow.Batch()
-        if meta:
-            # The address is new to this port, which must not inherit the
-            # connections of the port that had it before.
-            int_batch.flush_zone(address.zone)
-        int_batch.remove(integration.stray)
-        int_batch.add(integration.to_write, self._integration_cookie)
-        if not meta:
-            int_batch.send(self._int_br)
-            return
-        meta_batch.remove(meta.stray)
-        meta_batch.add(meta.to_write, self._meta_cookie(address.slot))
+        for address, integration, meta in changes:
+            int_batch.remove(integration.stray)
+            int_batch.add(integration.to_write, self._integration_cookie)
+            meta_batch.remove(meta.stray)
+            meta_batch.add(meta.to_write, self._meta_cookie(address.slot))
         # Each bridge drops the packets that the other is not ready for, so
         # both can be written at once.
         with futures.ThreadPoolExecutor(1) as pool:
@@ -95,18 +103,44 @@ class Datapath:
         batch = openflow.Batch()
         # Removing by cookie removes the learnt flows too.
         batch.remove_cookie(self._meta_cookie(address.slot))
+        batch.send(self._meta_br)
+        if address in sockets.connected(self._options.addresses):
+            self._end_connections(address)
+
+    def end_connections_except(
+        self, kept: Collection[addresses.Address]
+    ) -> None:
+        """End the connections of every Meta address but these."""
+        for address in sockets.connected(self._options.addresses) - {*kept}:
+            self._end_connections(address)
+
+    def hold_connections(self, hold: bool) -> None:
+        """Make guests wait with new connections, or let them through again."""
+        batch = openflow.Batch()
+        if hold:
+            batch.add(flows.hold_flows(self._topology), _HOLD_COOKIE)
+        else:
+            batch.remove_cookie(_HOLD_COOKIE)
+        batch.send(self._meta_br)
+
+    def _end_connections(self, address: addresses.Address) -> None:
+        """Keep a last port's replies from being resent to the next port.
+
+        Some kernels cannot close a connection, so conntrack forgets it too.
+        A flush walks the host's whole table while the switch waits, which is
+        why it is made only for an address that has a connection.
+        """
+        batch = openflow.Batch()
         batch.flush_zone(address.zone)
         batch.send(self._meta_br)
-        self.end_connections(address)
-
-    def end_connections(self, address: addresses.Address) -> None:
-        kernel.end_connections(address)
+        sockets.end_connections(address)
 
     def _meta_cookie(self, slot: int) -> int:
         return self._meta_cookie_base + slot
 
     def _replace_meta_flows(self, by_slot: Mapping[int, flows.Flows]) -> None:
         stale = {flow.cookie for flow in self._meta_br.dump_flows()}
+        stale.discard(_HOLD_COOKIE)
         self._meta_cookie_base = secrets.randbits(47) << 16
         batch = openflow.Batch()
         for slot, slot_flows in by_slot.items():
@@ -120,7 +154,7 @@ class Datapath:
         stale = {
             flow.cookie
             for flow in self._int_br.dump_flows(0)
-            if flow.match.get('in_port') == self._to_meta
+            if flow.match.get('in_port') == self._topology.to_meta
         }
         # The agent removes flows whose cookie it has not handed out.
         self._integration_cookie = self._int_br.request_cookie()

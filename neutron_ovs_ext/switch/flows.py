@@ -30,7 +30,7 @@ _SOLICITED_NODE = 'ff02::1:fffe:a9fe'
 # Above the agent's own flows in br-int's first table, so before the firewall.
 _PRIORITY = 210
 _DROP_PRIORITY = _PRIORITY - 1
-_FIXED_IP_PRIORITY = _PRIORITY + 1
+_FIXED_IP_PRIORITY = _HOLD_PRIORITY = _PRIORITY + 1
 PRIORITIES = (_DROP_PRIORITY, _PRIORITY, _FIXED_IP_PRIORITY)
 
 # The tables of br-meta.
@@ -47,6 +47,7 @@ LEARNT_TABLE = 93
 # learns nothing. So the learnt flow has to last longer than that.
 _LEARNT_SECONDS = 60
 _CT_REPLY, _CT_INVALID, _CT_TRACKED = 0x08, 0x10, 0x20
+_SYN = 0x02
 
 _UNTAGGED = {'vlan_vid': ofp.OFPVID_NONE}
 _ARP_REQUEST = {
@@ -143,6 +144,11 @@ def _request_flows(
             f'ipv{network.version}_dst': _METADATA[network.version],
             'tcp_dst': METADATA_PORT,
         }
+        if network.version == 6:
+            # The switch compares MAC addresses first, and so does not look at
+            # the IPv6 addresses of the port's other packets. If it did, it
+            # would have to cache a flow for each of the guest's peers.
+            fields['eth_dst'] = topology.gateway.mac
         if network.prefixlen:
             fields[f'ipv{network.version}_src'] = (
                 str(network.network_address),
@@ -178,12 +184,15 @@ def _reply_flows(
                 actions.SetField('eth_dst', guest.mac),
                 *deliver,
             )
+    hop_limit = topology.hop_limit
+    limit = [actions.SetHopLimit(hop_limit)] if hop_limit else []
     for fixed_ip in sorted(guest.fixed_ips):
         version = ipaddress.ip_address(fixed_ip).version
         if version in topology.ip_versions:
             yield _flow(
                 0,
                 {**reply, **_TCP[version], f'ipv{version}_dst': fixed_ip},
+                *limit,
                 *deliver,
                 priority=_FIXED_IP_PRIORITY,
             )
@@ -234,6 +243,18 @@ def shared_meta_flows(topology: topology.Topology) -> Flows:
         ),
     ]
     return dict(shared)
+
+
+def hold_flows(topology: topology.Topology) -> Flows:
+    """Return br-meta's flows that make guests wait with new connections.
+
+    They drop each SYN, which the guest sends again after a second.
+    """
+    syn = {'in_port': topology.to_int, 'tcp_flags_nxm': (_SYN, _SYN)}
+    return dict(
+        _flow(_CLASSIFY, {**syn, **_TCP[version]}, priority=_HOLD_PRIORITY)
+        for version in topology.ip_versions
+    )
 
 
 def meta_flows(

@@ -1,11 +1,14 @@
-"""Encoding OpenFlow messages, and sending many in one round trip."""
+"""Encoding OpenFlow messages, and sending many in one round trip.
+
+os-ken encodes each match field and action. That is slow, and most of them are
+the same for every port, so they are cached here and joined into messages.
+"""
 
 from collections.abc import Iterable
 import functools
 import struct
 from typing import Any
 
-from os_ken.lib import pack_utils
 from os_ken.ofproto import ofproto_common
 from os_ken.ofproto import ofproto_protocol
 from os_ken.ofproto import ofproto_v1_3 as ofp
@@ -17,24 +20,47 @@ from neutron_ovs_ext.switch import flows
 _PROTOCOL = ofproto_protocol.ProtocolDesc(ofp.OFP_VERSION)
 _WHOLE_COOKIE = (1 << 64) - 1
 _NXT_CT_FLUSH_ZONE = 29
+_MATCH_HEADER = struct.Struct('!HH')
+_ANY_FLOW = flows.Match(ofp.OFPTT_ALL, ofp.OFP_DEFAULT_PRIORITY, ())
 
 
-class _EncodedAction(parser.OFPAction):
-    def __init__(self, data: bytes) -> None:
-        self._data = data
-        self.len = len(data)
+@functools.lru_cache(maxsize=1024)
+def _field(name: str, value: Any) -> tuple[bool, int, bytes]:
+    """Encode a field, after the keys that put it behind its prerequisites."""
+    number, bits, mask = ofp.oxm_from_user(name, value)
+    data = bytearray()
+    ofp.oxm_serialize(number, bits, mask, data, 0)
+    is_extension = number >> 7 != ofp.OFPXMC_OPENFLOW_BASIC
+    return is_extension, number, bytes(data)
 
-    def serialize(self, buf: bytearray, offset: int) -> None:
-        pack_utils.msg_pack_into(f'{self.len}s', buf, offset, self._data)
+
+def _match(match: flows.Match) -> bytes:
+    ordered = sorted(_field(name, value) for name, value in match.fields)
+    fields = b''.join(data for *_, data in ordered)
+    length = _MATCH_HEADER.size + len(fields)
+    padding = bytes(-length % 8)
+    return _MATCH_HEADER.pack(ofp.OFPMT_OXM, length) + fields + padding
 
 
-# os-ken's encoding is slow, and most actions are the same for every port.
-@functools.lru_cache(maxsize=256)
-def _encode(action: actions.Action, cookie: int) -> _EncodedAction:
+@functools.lru_cache(maxsize=1024)
+def _action(action: actions.Action, cookie: int) -> bytes:
     encoded, data = action.encode(cookie), bytearray()
     encoded.serialize(data, 0)
     # os-ken counts an action's padding in its length, but may not write it.
-    return _EncodedAction(bytes(data).ljust(encoded.len, b'\0'))
+    return bytes(data).ljust(encoded.len, b'\0')
+
+
+def _instruction(flow_actions: flows.Actions, cookie: int) -> bytes:
+    data = b''.join(
+        _action(action, cookie if action.uses_cookie else 0)
+        for action in flow_actions
+    )
+    header = struct.pack(
+        ofp.OFP_INSTRUCTION_ACTIONS_PACK_STR,
+        ofp.OFPIT_APPLY_ACTIONS,
+        ofp.OFP_INSTRUCTION_ACTIONS_SIZE + len(data),
+    )
+    return header + data
 
 
 class Batch(parser.MsgBase):
@@ -46,39 +72,36 @@ class Batch(parser.MsgBase):
 
     def __init__(self) -> None:
         super().__init__(_PROTOCOL)
-        self._messages: list[Any] = []
+        # The type and the body of each message.
+        self._messages: list[tuple[int, bytes]] = []
 
     def add(self, added: flows.Flows, cookie: int) -> None:
         """Add flows. Each replaces any flow that has the same match."""
         for match, flow_actions in added.items():
-            instruction = parser.OFPInstructionActions(
-                ofp.OFPIT_APPLY_ACTIONS,
-                [_encode(action, cookie) for action in flow_actions],
-            )
-            self._modify(match, cookie=cookie, instructions=[instruction])
+            instruction = _instruction(flow_actions, cookie)
+            self._flow_mod(ofp.OFPFC_ADD, match, instruction, cookie)
 
     def remove(self, matches: Iterable[flows.Match]) -> None:
         for match in matches:
-            self._modify(match, command=ofp.OFPFC_DELETE_STRICT)
+            self._flow_mod(ofp.OFPFC_DELETE_STRICT, match)
 
     def remove_cookie(self, cookie: int) -> None:
         self._flow_mod(
-            command=ofp.OFPFC_DELETE,
-            table_id=ofp.OFPTT_ALL,
+            ofp.OFPFC_DELETE,
+            _ANY_FLOW,
             cookie=cookie,
             cookie_mask=_WHOLE_COOKIE,
         )
 
     def flush_zone(self, zone: int) -> None:
         """Remove a zone's connections from conntrack."""
-        self._messages.append(
-            parser.OFPExperimenter(
-                _PROTOCOL,
-                ofproto_common.NX_EXPERIMENTER_ID,
-                _NXT_CT_FLUSH_ZONE,
-                struct.pack('!6xH', zone),
-            )
+        body = struct.pack(
+            '!II6xH',
+            ofproto_common.NX_EXPERIMENTER_ID,
+            _NXT_CT_FLUSH_ZONE,
+            zone,
         )
+        self._messages.append((ofp.OFPT_EXPERIMENTER, body))
 
     def send(self, bridge: Any) -> None:
         if self._messages:
@@ -87,28 +110,42 @@ class Batch(parser.MsgBase):
 
     def serialize(self) -> None:
         self.buf = bytearray()
-        for message in self._messages:
-            message.xid = self.xid
-            message.serialize()
-            self.buf += message.buf
+        for kind, body in self._messages:
+            self.buf += struct.pack(
+                ofp.OFP_HEADER_PACK_STR,
+                ofp.OFP_VERSION,
+                kind,
+                ofp.OFP_HEADER_SIZE + len(body),
+                self.xid or 0,
+            )
+            self.buf += body
 
     def __str__(self) -> str:
         return f'a batch of {len(self._messages)} metadata messages'
 
-    def _modify(self, match: flows.Match, **fields: Any) -> None:
-        self._flow_mod(
-            table_id=match.table,
-            priority=match.priority,
-            match=parser.OFPMatch(**dict(match.fields)),
-            **fields,
+    def _flow_mod(
+        self,
+        command: int,
+        match: flows.Match,
+        instruction: bytes = b'',
+        cookie: int = 0,
+        cookie_mask: int = 0,
+    ) -> None:
+        idle_timeout = hard_timeout = flags = 0
+        fixed = struct.pack(
+            ofp.OFP_FLOW_MOD_PACK_STR0,
+            cookie,
+            cookie_mask,
+            match.table,
+            command,
+            idle_timeout,
+            hard_timeout,
+            match.priority,
+            ofp.OFP_NO_BUFFER,
+            ofp.OFPP_ANY,
+            ofp.OFPG_ANY,
+            flags,
         )
-
-    def _flow_mod(self, **fields: Any) -> None:
         self._messages.append(
-            parser.OFPFlowMod(
-                _PROTOCOL,
-                out_port=ofp.OFPP_ANY,
-                out_group=ofp.OFPG_ANY,
-                **fields,
-            )
+            (ofp.OFPT_FLOW_MOD, fixed + _match(match) + instruction)
         )

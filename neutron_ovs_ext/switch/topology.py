@@ -20,6 +20,8 @@ class Topology:
     to_int: int
     #: The OpenFlow port number of tap-meta, on br-meta.
     tap: int
+    #: The hop limit of replies to a fixed IP. None leaves the kernel's.
+    hop_limit: int | None = None
 
     @classmethod
     def from_settings(
@@ -33,4 +35,5 @@ class Topology:
             to_meta,
             to_int,
             tap,
+            options.hop_limit,
         )

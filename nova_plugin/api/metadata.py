@@ -1,77 +1,84 @@
 """The metadata application: ``use = egg:outfitter#metadata``."""
 
-import contextlib
 import posixpath
 from typing import Any
 
-from nova import cache_utils
-from nova import context as nova_context
-from nova import exception
-from nova import objects
-from nova.api import wsgi
 from nova.api.metadata import base
 from nova.api.metadata import handler
-import nova.conf
 from oslo_serialization import jsonutils
-import webob.dec
+import webob.exc
 
 from nova_plugin import upstream
+from nova_plugin.api import recent_reads
+from nova_plugin.api import user_data
 from nova_plugin.device_tags import listing
-
-CONF = nova.conf.CONF
-
-# Long enough to shield the database from a guest that asks in a loop.
-_CACHE_SECONDS = 1
 
 
 class MetadataRequestHandler(handler.MetadataRequestHandler):
-    """Serves Nova's metadata, with a ``devices`` list that is current."""
+    """Serves Nova's metadata, with current devices and lockable user data."""
 
     def __init__(self) -> None:
         upstream.METADATA.check()
         super().__init__()
-        self._guest_lists = cache_utils.get_client(
-            expiration_time=_CACHE_SECONDS
+        self._reads = recent_reads.RecentReads(self._cache)
+
+    def get_metadata_by_instance_id(
+        self, instance_id: str, address: str | None
+    ) -> Any:
+        found = super().get_metadata_by_instance_id(instance_id, address)
+        return found and _Metadata(found, self._reads)
+
+    def get_metadata_by_remote_address(self, address: str | None) -> Any:
+        found = super().get_metadata_by_remote_address(address)
+        return found and _Metadata(found, self._reads)
+
+
+class _Metadata:
+    """Nova's metadata of one server, which may be from its cache."""
+
+    def __init__(self, cached: Any, reads: recent_reads.RecentReads) -> None:
+        self._cached = cached
+        self._reads = reads
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._cached, name)
+
+    def lookup(self, path: str) -> Any:
+        data = self._cached.lookup(path)
+        # This holds for every spelling of the OpenStack and EC2 paths.
+        if data is not None and data is self._cached.userdata_raw:
+            if self._is_user_data_locked():
+                raise webob.exc.HTTPForbidden(explanation=user_data.REFUSAL)
+        elif version := _version_of_meta_data(path):
+            body = jsonutils.loads(data)
+            if 'devices' in body:
+                guest_list = self._guest_list()
+                body['devices'] = guest_list.render(version, trusted=True)
+                return jsonutils.dump_as_bytes(body)
+        return data
+
+    def _is_user_data_locked(self) -> bool:
+        return self._reads.get(
+            'user-data-lock-1',
+            self._cached.uuid,
+            user_data.read_lock,
+            fallback=user_data.is_locked(self._cached.launch_metadata),
         )
 
-    @webob.dec.wsgify(RequestClass=wsgi.Request)
-    def __call__(self, req: wsgi.Request) -> Any:
-        response = req.get_response(super().__call__)
-        version = _version_of_meta_data(req.path_info)
-        if response.status_int == 200 and version and response.body:
-            body = jsonutils.loads(response.body)
-            if 'devices' in body:
-                guest_list = self._guest_list(body['uuid'])
-                body['devices'] = guest_list.render(version, trusted=True)
-                response.body = jsonutils.dump_as_bytes(body)
-        return response
-
-    def _guest_list(self, instance_id: str) -> listing.GuestList:
-        # Two releases share the cache during an upgrade, so the key has to
-        # change whenever the class does.
-        key = f'outfitter-guest-list-1-{instance_id}'
-        guest_list: listing.GuestList | None = self._guest_lists.get(key)
-        if guest_list is None:
-            guest_list = _load(instance_id)
-            if CONF.api.metadata_cache_expiration > 0:
-                self._guest_lists.set(key, guest_list)
-        return guest_list
-
-
-def _load(instance_id: str) -> listing.GuestList:
-    context = nova_context.get_admin_context()
-    if not CONF.api.local_metadata_per_cell:
-        # If there is no mapping, Nova found the server in the local cell.
-        with contextlib.suppress(exception.InstanceMappingNotFound):
-            mapping = objects.InstanceMapping.get_by_instance_uuid(
-                context, instance_id
-            )
-            nova_context.set_target_cell(context, mapping.cell_mapping)
-    return listing.load_guest_list(context, instance_id)
+    def _guest_list(self) -> listing.GuestList:
+        return self._reads.get(
+            'guest-list-2',
+            self._cached.uuid,
+            listing.load_guest_list,
+            # This is what upstream Nova would answer.
+            fallback=listing.GuestList(
+                device_metadata=self._cached.instance.device_metadata
+            ),
+        )
 
 
 def _version_of_meta_data(path: str) -> str | None:
-    match posixpath.normpath(path).strip('/').split('/'):
-        case ['openstack', version, base.MD_JSON_NAME, *_]:
+    match posixpath.normpath(path).split('/'):
+        case ['', 'openstack', version, base.MD_JSON_NAME]:
             return version
     return None

@@ -16,24 +16,27 @@ mounts:
 class DebianTestCase(base.GuestTestCase):
     PATIENCE = 900
 
-    def start(self, second_tag=None, **options):
+    def debian_image(self):
         files = state.INSIDE.cache / debian.FOLDER
         ids = {
             f'{part}_id': self.new_image((files / part).read_bytes(), kind).id
             for part, kind in ((image.KERNEL, 'aki'), (image.RAMDISK, 'ari'))
         }
+        return self.new_image(
+            (files / debian.DISK).read_bytes(),
+            'ami',
+            hw_machine_type='q35',
+            # Debian's cloud kernel has no driver for SATA.
+            hw_cdrom_bus='scsi',
+            hw_scsi_model='virtio-scsi',
+            os_command_line=debian.COMMAND_LINE,
+            **ids,
+        )
+
+    def start(self, second_tag=None, **options):
         self.volume = self.new_volume(5)
         self.boot(
-            self.new_image(
-                (files / debian.DISK).read_bytes(),
-                'ami',
-                hw_machine_type='q35',
-                # Debian's cloud kernel has no driver for SATA.
-                hw_cdrom_bus='scsi',
-                hw_scsi_model='virtio-scsi',
-                os_command_line=debian.COMMAND_LINE,
-                **ids,
-            ),
+            self.debian_image(),
             self.new_flavor(ram=768, ephemeral=5),
             [
                 base.blank_disk(2, tag=second_tag),

@@ -21,8 +21,10 @@ from cloud_sandbox.lab import hosts
 from neutron_ovs_ext import names
 from neutron_ovs_ext import settings
 from neutron_ovs_ext.model import addresses
+from neutron_ovs_ext.model import difference
 from neutron_ovs_ext.model import guests
 from neutron_ovs_ext.proxy import config
+from neutron_ovs_ext.proxy import paths
 from neutron_ovs_ext.proxy import runtime
 
 FEW, LOADED, MANY = 500, 1000, 5000
@@ -73,14 +75,14 @@ class _Proxy(abc.ABC):
 
     @property
     def process(self) -> psutil.Process:
-        return psutil.Process(int((self._folder / config.PID).read_text()))
+        return psutil.Process(int((self._folder / paths.PID).read_text()))
 
     def _start(self, count: int) -> None:
         for name, text in self._files(count).items():
             (self._folder / name).write_text(text)
         self._host.run(
-            *('haproxy', '-f', self._folder / config.CONFIG),
-            *('-p', self._folder / config.PID),
+            *('haproxy', '-f', self._folder / paths.DAEMON_CONFIG),
+            *('-p', self._folder / paths.PID),
         )
 
     def _stop(self) -> None:
@@ -114,7 +116,7 @@ class _MetadataPathProxy(_Proxy):
                 for address, identity in _entries(0, count)
             ],
         )
-        return {config.CONFIG: text}
+        return {paths.DAEMON_CONFIG: text}
 
     def add(self, count: int) -> None:
         self._stop()
@@ -133,9 +135,13 @@ class _DistributedProxy(_Proxy):
             vlan=1,
             listen_port=80,
             ip_versions=(4,),
+            hop_limit=None,
             folder=self._folder,
+            proxy_is_service=False,
             nova=nova,
+            timeouts=settings.Timeouts(30, 32, 32, 30, 30),
             connections_per_guest=32,
+            connections_per_project=512,
             rate_limits=(),
             rate_limited_versions=(),
             prometheus=None,
@@ -145,12 +151,13 @@ class _DistributedProxy(_Proxy):
             for entry in _entries(0, count)
             for key, value in config.map_entries(*entry, '').items()
         )
-        return {**config.files(options), config.MAP: ''.join(rows)}
+        text = config.render(options, [echo.ADDRESS], config.Log.BUFFER)
+        return {paths.DAEMON_CONFIG: text, paths.MAP: ''.join(rows)}
 
     def add(self, count: int) -> None:
         (entry,) = _entries(count, count + 1)
-        runtime.Runtime(self._folder).change(
-            [], config.map_entries(*entry, '')
+        runtime.Runtime(self._folder).apply(
+            difference.between(config.map_entries(*entry, ''), {})
         )
 
 

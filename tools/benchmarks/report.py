@@ -12,18 +12,19 @@ import prettytable
 from benchmarks import agents
 from benchmarks import clients
 from benchmarks import proxies
+from benchmarks import scale
 
 
 @dataclasses.dataclass(frozen=True)
 class Row:
     measure: str
-    #: The figure without Outfitter.
-    stock: float
+    #: The figure without Outfitter, if it was measured.
+    stock: float | None
     outfitter: float
-    target: str
-    met: bool | None
+    target: str = ''
+    met: bool | None = None
     #: The sides whose guests were still unanswered after that many seconds.
-    unfinished: list[str]
+    unfinished: list[str] = dataclasses.field(default_factory=list)
 
     @property
     def ratio(self) -> str:
@@ -63,8 +64,8 @@ def _agent_rows(sides: Mapping[str, agents.Figures]) -> list[Row]:
             sides,
             'Time in the extension for a plugged port, ms',
             lambda figures: figures.seconds_per_port * 1000,
-            'ratio <= 0.1',
-            lambda ours, upstream: ours <= upstream / 10,
+            'ratio <= 1/50',
+            lambda ours, upstream: ours <= upstream / 50,
         ),
         _row(
             sides,
@@ -157,14 +158,32 @@ def _proxy_rows(sides: Mapping[str, proxies.Figures]) -> list[Row]:
     ]
 
 
+def _scale_rows(seconds: Mapping[int, float]) -> list[Row]:
+    few, many = scale.FEW, scale.MANY
+    growth = seconds[many] / seconds[few]
+    return [
+        Row(
+            f'Time for a port among {many:,} without guests, ms',
+            None,
+            seconds[many] * 1000,
+        ),
+        Row(
+            f'... over that among {few}', None, growth, '<= 1.5', growth <= 1.5
+        ),
+    ]
+
+
 def rows(
     with_agent: Mapping[str, agents.Figures],
     alone: Mapping[str, proxies.Figures],
+    by_ports: Mapping[int, float],
 ) -> list[Row]:
-    return _agent_rows(with_agent) + _proxy_rows(alone)
+    return _agent_rows(with_agent) + _scale_rows(by_ports) + _proxy_rows(alone)
 
 
-def _number(value: float) -> str:
+def _number(value: float | None) -> str:
+    if value is None:
+        return ''
     bound = '> ' if isinstance(value, clients.Unfinished) else ''
     return bound + (f'{value:,.0f}' if value >= 100 else f'{value:.3g}')
 
@@ -204,7 +223,7 @@ def plot(measured: list[Row], path: pathlib.Path) -> None:
     drawing = figure.Figure(figsize=(7, 0.85 * len(shown)), layout='tight')
     for place, row in enumerate(shown, 1):
         axes = drawing.add_subplot(len(shown), 1, place)
-        values = (row.outfitter, row.stock)
+        values = (row.outfitter, row.stock or 0)
         bars = axes.barh(
             ['Outfitter', 'Stock'],
             values,

@@ -20,6 +20,7 @@ _TIMED = (
     # The work of distributed_metadata in other threads counts too.
     f'{_DISTRIBUTED}._cache_changed',
     'neutron_ovs_ext.agent.reconciler:Reconciler.check',
+    'neutron_ovs_ext.agent.reconciler:Reconciler.fetch_wanted',
     'neutron_ovs_ext.agent.reconciler:Reconciler.reconcile_pending',
 )
 
@@ -36,7 +37,8 @@ def _timed(method: Callable[..., Any], timings: TextIO) -> Callable[..., Any]:
     return call
 
 
-def main() -> None:
+def main(started: Callable[[Any], None] = lambda manager: None) -> None:
+    """:param started: is called with the agent's manager of extensions"""
     path = sys.argv[1]
     del sys.argv[:2]
     (script,) = metadata.entry_points(
@@ -54,6 +56,7 @@ def main() -> None:
             cls = pkgutil.resolve_name(owner)
             setattr(cls, method, _timed(getattr(cls, method), timings))
         initialize(*args)
+        started(args[0])
 
     manager.initialize = time_and_initialize
     with open(path, 'a', buffering=1) as timings:

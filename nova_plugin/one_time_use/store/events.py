@@ -40,7 +40,14 @@ def record_change(
     clean: records.CleanAttempt | None,
 ) -> None:
     """Add an entry for a change of a record, if the change is worth one."""
-    if user_id or clean or _summary(old) != _summary(device):
+    if (
+        user_id
+        or clean
+        or _summary(old) != _summary(device)
+        # A first reading is no change. Its entry would repeat the last reason,
+        # such as an operator's release, under a new time.
+        or _firmware(old) not in (None, _firmware(device))
+    ):
         _append(db, _history_entry(old, device, user_id, clean))
 
 
@@ -171,8 +178,11 @@ def _summary(device: records.Device | None) -> tuple[object, ...]:
         device.retirement,
         device.erased,
         device.verified,
-        device.drive and device.drive.firmware,
     )
+
+
+def _firmware(device: records.Device | None) -> str | None:
+    return (device and device.drive and device.drive.firmware) or None
 
 
 def _append(db: sqlite3.Connection, entry: records.HistoryEntry) -> None:

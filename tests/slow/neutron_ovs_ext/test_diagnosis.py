@@ -6,6 +6,8 @@ from cloud_sandbox.lab import hosts
 from tests.system.neutron_ovs_ext import base
 
 HIDE_HAPROXY = 'mount --bind /dev/null "$(command -v haproxy)"; exec "$@"'
+REPLACE_HAPROXY = 'mount --bind "$0" "$(command -v haproxy)"; exec "$@"'
+OLD_HAPROXY = '#!/bin/sh\necho HAProxy version 2.4.22-f8e3218 2023/02/14\n'
 
 
 class DiagnosisTest(base.HostTestCase):
@@ -15,6 +17,9 @@ class DiagnosisTest(base.HostTestCase):
             'ip', 'route', 'add', 'blackhole', '10.7.0.0/24', 'table', '77'
         )
         https = {'nova_metadata_protocol': 'https', 'auth_ca_cert': '/absent'}
+        old = self.host.folder / 'old-haproxy'
+        old.write_text(OLD_HAPROXY)
+        old.chmod(0o755)
         for cause, sections, by in (
             ('too small', {'METADATA': {'provider_cidr': '10.0.0.0/31'}}, ()),
             (
@@ -32,6 +37,16 @@ class DiagnosisTest(base.HostTestCase):
                 'It needs HAProxy',
                 {},
                 ('unshare', '--mount', 'sh', '-c', HIDE_HAPROXY, 'sh'),
+            ),
+            (
+                'HAProxy 2.6 or later, but this is 2.4.22',
+                {},
+                ('unshare', '--mount', 'sh', '-c', REPLACE_HAPROXY, old),
+            ),
+            (
+                "HAProxy does not accept the agent's settings",
+                {'metadata_haproxy': {'timeout_server': 10**9}},
+                (),
             ),
         ):
             with self.subTest(cause), self.undisturbed(guest):

@@ -1,10 +1,17 @@
-"""The tests of routes, identity and forwarding, on the kernel's datapath."""
+"""The system tests that depend on the datapath, on the kernel's."""
 
 from cloud_sandbox.lab import vm
 from tests.system.neutron_ovs_ext import base
 from tests.system.neutron_ovs_ext import test_forwarding
+from tests.system.neutron_ovs_ext import test_hybrid
 from tests.system.neutron_ovs_ext import test_identity
 from tests.system.neutron_ovs_ext import test_routes
+
+
+class KernelHybridTest(test_hybrid.HybridTest):
+    """Here the firewall and the switch share the kernel's conntrack."""
+
+    HOST = vm.VirtualHost
 
 
 class KernelDatapathTest(

@@ -97,15 +97,8 @@ class UpgradeScenario(filled_cloud.UpgradeTestCase):
         self.assertEqual(list(before), list(after))
         for address, old in before.items():
             new = after[address]
-            # The release did not read a drive's firmware. Reading it adds one
-            # entry, which leaves the state as it is.
-            count = len(old['history'])
-            kept, added = new['history'][:count], new['history'][count:]
-            self.assertIn(
-                [entry['state'] for entry in added], ([], [old['state']])
-            )
             for old_row, new_row in zip(
-                [old, *old['history']], [new, *kept], strict=True
+                [old, *old['history']], [new, *new['history']], strict=True
             ):
                 # A reason is a sentence, which a release may reword.
                 facts = without({'reason', 'history'}, old_row)

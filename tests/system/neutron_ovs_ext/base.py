@@ -8,6 +8,7 @@ import contextlib
 import functools
 import json
 import re
+import socket
 import threading
 import unittest
 import uuid
@@ -17,10 +18,12 @@ import openstack
 from cloud_sandbox import process
 from cloud_sandbox.lab import hosts
 from cloud_sandbox.lab import machines
+from cloud_sandbox.lab import netns
 from tests.system.neutron_ovs_ext import relay
 
 V4, V6 = machines.METADATA[4], machines.METADATA[6]
 GATEWAY = '10.1.0.1'
+META_GATEWAY, PROXY_PORT = '240.0.0.1', 16925
 # The seconds after which a request counts as unanswered.
 SILENCE_TIMEOUT = 2
 
@@ -60,8 +63,17 @@ def told(guest, address=V4, **options):
     return response and response.status
 
 
+def web_server(host, port):
+    """Listen on a port of every address of a host, as Apache does."""
+    with netns.entered(host.name):
+        return socket.create_server(
+            ('::', port), family=socket.AF_INET6, dualstack_ipv6=True
+        )
+
+
 class HostTestCase(unittest.TestCase):
     HOST = hosts.Host
+    GUEST = machines.Guest
 
     @classmethod
     def setUpClass(cls):
@@ -121,7 +133,7 @@ class HostTestCase(unittest.TestCase):
         return port
 
     def plug(self, port, *settings, host=None):
-        guest = machines.Guest(host or self.host, port)
+        guest = self.GUEST(host or self.host, port)
         self.addCleanup(guest.close)
         machines.plug([guest], *settings)
         return guest
@@ -209,6 +221,11 @@ class HostTestCase(unittest.TestCase):
             (line for line in lines if all(part in line for part in parts)), ''
         )
 
+    def await_log(self, *parts):
+        return process.wait_until(
+            lambda: self.log_line(*parts), f'{parts} is logged', 60
+        )
+
     def command(self, *words):
         """Return the exit status and output of ``outfitter-metadata``."""
         output = self.host.run(
@@ -219,7 +236,7 @@ class HostTestCase(unittest.TestCase):
 
     def stored(self, guest, key='ip'):
         return self.host.run(
-            *('ovs-vsctl', '--if-exists', 'get', 'Port', guest.name),
+            *('ovs-vsctl', '--if-exists', 'get', 'Port', guest.plug),
             f'other_config:outfitter_metadata_{key}',
         ).strip('"\n')
 

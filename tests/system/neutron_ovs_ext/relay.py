@@ -14,8 +14,8 @@ Request = collections.namedtuple('Request', 'path headers peer')
 class Relay(http.server.ThreadingHTTPServer):
     request_queue_size = 128
 
-    def __init__(self, address, tls=None):
-        super().__init__((address, 0), _Handler)
+    def __init__(self, address, tls=None, port=0):
+        super().__init__((address, port), _Handler)
         self.requests = []
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)

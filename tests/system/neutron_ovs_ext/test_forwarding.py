@@ -129,6 +129,21 @@ class ForwardingTest(base.HostTestCase):
                 )
                 self.assert_served(guest, address)
 
+    def test_hop_limit_decides_whether_a_client_behind_nat_is_served(self):
+        guest = self.boot(ips=FIXED_IPS)
+        client = routed_client(guest)
+        guest.run(
+            *('iptables', '--table', 'nat', '--append', 'POSTROUTING'),
+            *('--out-interface', 'eth0', '--jump', 'MASQUERADE'),
+        )
+        self.assertEqual(guest.port.device_id, base.told(client))
+
+        self.start_agent(outfitter={'metadata_hop_limit': 1})
+
+        self.assert_silent(client)
+        self.assert_served(guest)
+        self.assert_served(guest, base.V6, source=(FIXED_IPS[1], 0))
+
     def test_client_bridged_without_port_security_gets_no_answer(self):
         guest = self.boot(is_port_security_enabled=False)
         client = bridged_client(guest)

@@ -163,7 +163,7 @@ class LifeOfAPortTest(base.HostTestCase):
             'the cause is logged',
             60,
         )
-        self.assertIn('DEBUG', self.log_line('Applied', guest.port.id))
+        self.assertIn('DEBUG', self.log_line('Applying', guest.port.id))
         self.assertNotIn(signature, self.host.log())
 
     def test_port_given_to_another_instance_gets_the_new_identity(self):

@@ -3,7 +3,6 @@
 import http.client
 import os
 import signal
-import socket
 import stat
 
 import psutil
@@ -13,10 +12,17 @@ from cloud_sandbox.lab import machines
 from cloud_sandbox.lab import netns
 from tests.system.neutron_ovs_ext import base
 
-META_GATEWAY = '240.0.0.1'
+META_GATEWAY, PORT = base.META_GATEWAY, base.PROXY_PORT
 
 
 class ProxyTest(base.HostTestCase):
+    @classmethod
+    def start_agent(cls, **sections):
+        # Every test here runs beside a web server, as on a controller.
+        if 'apache' not in vars(cls):
+            cls.apache = cls.enterClassContext(base.web_server(cls.host, 80))
+        super().start_agent(**sections)
+
     def ask_from_the_host(self, address, port, path):
         connection = http.client.HTTPConnection(address, port, timeout=10)
         self.addCleanup(connection.close)
@@ -68,7 +74,7 @@ class ProxyTest(base.HostTestCase):
         )
 
     def test_unknown_source_is_refused(self):
-        refusal = self.ask_from_the_host(META_GATEWAY, 80, machines.PATH)
+        refusal = self.ask_from_the_host(META_GATEWAY, PORT, machines.PATH)
         self.assertEqual(403, refusal.status)
 
     def test_proxy_is_unprivileged_and_listens_on_tap_meta_only(self):
@@ -77,7 +83,10 @@ class ProxyTest(base.HostTestCase):
 
         self.assertEqual('nobody', proxy.username())
         self.assertEqual(
-            {f'{META_GATEWAY}%tap-meta:80', f'[{base.V6}]%tap-meta:80'},
+            {
+                f'{META_GATEWAY}%tap-meta:{PORT}',
+                f'[{base.V6}]%tap-meta:{PORT}',
+            },
             {line.split()[3] for line in listening if 'haproxy' in line},
         )
 
@@ -96,12 +105,7 @@ class ProxyTest(base.HostTestCase):
 
     def test_guest_gets_no_statistics_and_reaches_nothing_else(self):
         guest = self.boot(is_port_security_enabled=False)
-        with netns.entered(self.host.name):
-            self.enterContext(
-                socket.create_server(
-                    ('::', 8000), family=socket.AF_INET6, dualstack_ipv6=True
-                )
-            )
+        self.enterContext(base.web_server(self.host, 8000))
         for address in (META_GATEWAY, self.host.address):
             guest.run('ip', 'route', 'add', address, 'via', base.V4)
 
@@ -111,7 +115,7 @@ class ProxyTest(base.HostTestCase):
         for address, port in (
             (base.V4, 8000),
             (base.V6, 8000),
-            (META_GATEWAY, 80),
+            (META_GATEWAY, PORT),
             (META_GATEWAY, 8000),
             (self.host.address, 8000),
         ):

@@ -1,5 +1,7 @@
 """The ways in which a guest finds the metadata address."""
 
+import re
+
 from cloud_sandbox import process
 from tests.system.neutron_ovs_ext import base
 
@@ -12,6 +14,19 @@ class RoutesTest(base.HostTestCase):
         guest = self.boot(security_group_ids=[])
         self.assert_served(guest, base.V4)
         self.assert_served(guest, base.V6)
+
+    def test_switch_does_not_look_at_the_peers_of_other_ipv6_traffic(self):
+        guest = self.boot(is_port_security_enabled=False)
+        self.await_active(guest.port)
+
+        trace = self.host.run(
+            *('ovs-appctl', 'ofproto/trace', 'br-int'),
+            f'in_port={guest.plug},tcp6,dl_src={guest.port.mac_address},'
+            f'dl_dst=fa:16:3e:00:00:01,ipv6_dst=2001:db8::1,tcp_dst=80',
+        )
+
+        (cached,) = re.findall('Megaflow: .*', trace)
+        self.assertNotRegex(cached, 'ipv6_dst|ipv6_src|tp_dst')
 
     def test_by_a_gateway_that_answers_for_itself(self):
         guest = self.boot()

@@ -19,11 +19,15 @@ OPTIONS = settings.Settings(
     vlan=1,
     listen_port=80,
     ip_versions=(4, 6),
+    hop_limit=None,
     folder=pathlib.Path('/absent'),
+    proxy_is_service=False,
     nova=settings.Nova(
         '127.0.0.1', 8775, False, False, None, None, None, SECRET
     ),
+    timeouts=settings.Timeouts(30, 32, 32, 30, 30),
     connections_per_guest=32,
+    connections_per_project=512,
     rate_limits=(),
     rate_limited_versions=(),
     prometheus=None,

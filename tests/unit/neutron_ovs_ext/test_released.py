@@ -128,7 +128,7 @@ class ReleasedRecordTest(unittest.TestCase):
 
 
 class ReleasedFlowsTest(unittest.TestCase):
-    def test_all_but_the_reply_flows_are_overwritten_with_equal_ones(self):
+    def test_all_but_replies_and_ipv6_requests_get_equal_flows(self):
         released = ofctl.parse_dump((RELEASED / 'flows.txt').read_text())
         state = desired.state([decode(SAMPLES['address pairs'])], TOPOLOGY, '')
 
@@ -141,7 +141,20 @@ class ReleasedFlowsTest(unittest.TestCase):
 
         reply = 'priority=210,in_port=1,dl_src=fa:16:ee:00:00:02,dl_dst='
         self.assertEqual(30, len(released))
+        replaced = {flow.match for flow in set(released) - today}
+        # Today's flows for IPv6 requests also match the gateway's MAC address.
+        gateway = f'dl_dst={RANGE.gateway.mac},'
+        narrowed = {
+            flow.match.replace(gateway, '')
+            for flow in today
+            if gateway in flow.match
+        }
+        self.assertEqual(3, len(narrowed))
         self.assertEqual(
-            {f'{reply}00:00:5e:00:01:01', f'{reply}fa:16:3e:00:00:05'},
-            {flow.match for flow in set(released) - today},
+            {
+                f'{reply}00:00:5e:00:01:01',
+                f'{reply}fa:16:3e:00:00:05',
+                *narrowed,
+            },
+            replaced,
         )

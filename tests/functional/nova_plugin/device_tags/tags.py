@@ -128,7 +128,12 @@ class TagsTestCase(base.NovaTestCase):
         """Return the list that the metadata service gives the guest."""
         return documents.by_tag(self.ask(application).json['devices'])
 
-    def ask(self, application=None, method='GET'):
+    def ask(
+        self,
+        application=None,
+        method='GET',
+        path='/openstack/latest/meta_data.json',
+    ):
         self.flags(
             service_metadata_proxy=True,
             metadata_proxy_shared_secret='secret',
@@ -138,7 +143,7 @@ class TagsTestCase(base.NovaTestCase):
             b'secret', self.server['id'].encode(), hashlib.sha256
         )
         request = wsgi.Request.blank(
-            '/openstack/latest/meta_data.json',
+            path,
             method=method,
             headers={
                 'X-Instance-ID': self.server['id'],

@@ -10,8 +10,10 @@ from nova.tests.functional.api import client
 from oslo_utils.fixture import uuidsentinel
 
 from nova_plugin.api import metadata
+from nova_plugin.api import recent_reads
 from nova_plugin.compute import device_tags
 from nova_plugin.device_tags import database
+from nova_plugin.device_tags import listing
 from nova_plugin.device_tags import stored
 from tests.functional.nova_plugin.device_tags import tags
 
@@ -165,11 +167,13 @@ class DevicesTest(tags.TagsTestCase):
     def test_guest_that_asks_in_a_loop_is_served_from_the_cache(self):
         self.boot(nics=['web'])
         self.flags(metadata_cache_expiration=15, group='api')
-        with mock.patch.object(metadata, '_CACHE_SECONDS', 3600):
-            application = metadata.MetadataRequestHandler()
+        self.enterContext(
+            mock.patch.object(recent_reads, '_FRESH_SECONDS', 15)
+        )
+        application = metadata.MetadataRequestHandler()
 
         with mock.patch.object(
-            metadata, '_load', wraps=metadata._load
+            listing, 'load_guest_list', wraps=listing.load_guest_list
         ) as load:
             answers = [set(self.served(application)) for _ in range(3)]
 

@@ -14,6 +14,7 @@ from neutron_ovs_ext.agent import desired
 from neutron_ovs_ext.agent import ports
 from neutron_ovs_ext.agent import reconciler
 from neutron_ovs_ext.agent import service
+from neutron_ovs_ext.agent import supervisor
 from neutron_ovs_ext.model import records
 from neutron_ovs_ext.proxy import config
 from neutron_ovs_ext.proxy import runtime
@@ -29,7 +30,12 @@ class Host:
         self.range = address_range
         self.integration_flows, self.meta_flows, self.map = {}, {}, {}
         self.is_proxy_running = False
+        self.can_reload = True
+        self.other_listeners = []
+        self.is_holding = False
         self.is_tap_unchanged = True
+        #: The Meta IPs that have a connection, and those with a bad flow.
+        self.connected, self.refused = set(), set()
         self.rows = {}
         self.writes = []
         #: What the next writes do: None, 'fails' or 'times out'.
@@ -73,6 +79,7 @@ class Datapath:
         self._host = host
 
     def set_up(self):
+        self._host.is_tap_unchanged = True
         return samples.TOPOLOGY
 
     def replace_all(self, integration, meta):
@@ -82,15 +89,19 @@ class Datapath:
 
         self._host.write('replace flows', change)
 
-    def update(self, address, integration, meta):
+    def update(self, changes):
         def change():
-            self._delete(integration.stray)
-            self._host.integration_flows |= integration.to_write
-            self._host.meta_flows.setdefault(address.slot, {}).update(
-                meta.to_write
-            )
+            for address, integration, meta in changes:
+                self._delete(integration.stray)
+                self._host.integration_flows |= integration.to_write
+                self._host.meta_flows.setdefault(address.slot, {}).update(
+                    meta.to_write
+                )
 
-        self._host.write(f'flows: {integration}; {meta}', change)
+        if any(port.address.ipv4 in self._host.refused for port in changes):
+            raise RuntimeError('The switch refuses a flow')
+        counts = (f'{port.integration}; {port.meta}' for port in changes)
+        self._host.write(f'flows: {" and ".join(counts)}', change)
 
     def remove(self, address, integration):
         def change():
@@ -99,8 +110,17 @@ class Datapath:
 
         self._host.write('remove flows', change)
 
-    def end_connections(self, address):
-        self._host.writes.append(f'end connections of {address.ipv4}')
+    def end_connections_except(self, kept):
+        for ip in sorted(self._host.connected - {one.ipv4 for one in kept}):
+            self._host.writes.append(f'end connections of {ip}')
+
+    def hold_connections(self, hold):
+        if hold != self._host.is_holding:
+            self._host.writes.append('hold' if hold else 'let through')
+        self._host.is_holding = hold
+
+    def is_tap_unchanged(self):
+        return self._host.is_tap_unchanged
 
     def _delete(self, matches):
         for match in matches:
@@ -110,39 +130,56 @@ class Datapath:
 class Proxy:
     def __init__(self, host):
         self._host = host
+        self._has_started = False
 
-    def entries(self):
+    def take_over(self):
         return dict(self._host.map)
 
     def is_running(self):
         return self._host.is_proxy_running
 
-    def is_tap_unchanged(self):
-        return self._host.is_tap_unchanged
+    def is_outdated(self):
+        return not self._has_started
+
+    def can_reload(self):
+        return self.is_running() and self._host.can_reload
+
+    def other_listeners(self):
+        return self._host.other_listeners
+
+    def drain(self):
+        self._host.writes.append('drain')
+
+    def relay_log(self):
+        pass
 
     def start(self, entries):
         def change():
             self._host.map = dict(entries)
-            self._host.is_proxy_running = self._host.is_tap_unchanged = True
+            self._host.is_proxy_running = self._host.can_reload = True
 
+        self._has_started = False
+        if self._host.other_listeners:
+            raise errors.MetadataError('Address already in use')
         self._host.write('start proxy', change)
+        self._has_started = True
 
     def stop(self):
+        if self.is_running():
+            self._host.writes.append('stop proxy')
         self._host.map = {}
         self._host.is_proxy_running = False
 
-    def update(self, changes):
+    def update(self, changes, entries):
         def change():
-            # HAProxy refuses to delete a key that it lacks, and goes on using
+            # HAProxy refuses to change a key that it lacks, and goes on using
             # the old value of a key that is added twice.
             for key in [*changes.stray, *changes.wrong]:
                 if not self._host.map.pop(key, None):
                     raise runtime.Unreachable('Key not found.')
             self._host.map = changes.to_write | self._host.map
 
-        if changes and not self.is_running():
-            raise runtime.Unreachable('HAProxy does not answer')
-        if changes:
+        if self.is_running():
             self._host.write(f'map: {changes}', change, runtime.Unreachable)
 
     def remove_inherited(self, ips):
@@ -177,16 +214,32 @@ class Store:
 
 
 class Cache(dict):
-    """The agent's cache of Neutron's ports."""
+    """The Neutron server's ports, and the agent's cache of them."""
 
-    is_reachable = True
+    def __init__(self):
+        self.cached = {}
+        self._deleted_ids_by_type = {'Port': set()}
+        #: Is called at each request to the server.
+        self.on_request = lambda: None
+
+    def push(self, port):
+        self[port.id] = self.cached[port.id] = port
+
+    def delete(self, port_id):
+        del self[port_id], self.cached[port_id]
+        self._deleted_ids_by_type['Port'].add(port_id)
+
+    def _type_cache(self, rtype):
+        return self.cached
 
     def get_resource_by_id(self, rtype, obj_id, agent_restarted):
-        if not self.is_reachable:
-            raise TimeoutError('The Neutron server does not answer')
+        self.on_request()
+        if obj_id in self:
+            self.cached[obj_id] = self[obj_id]
         return self.get(obj_id)
 
     def get_resources(self, rtype, filters):
+        self.on_request()
         return [
             port
             for port in self.values()
@@ -229,32 +282,41 @@ class AgentTestCase(unittest.TestCase):
 
     def start_agent(self):
         host = self.host
+        self.supervisor = supervisor.Supervisor(Proxy(host), Datapath(host))
         self.applier = applier.Applier(
-            Datapath(host), Proxy(host), host.range, samples.SECRET
+            Datapath(host), self.supervisor, samples.SECRET
         )
         self.service = service.Service(host.range, Store(host), self.applier)
         self.reconciler = reconciler.Reconciler(
             self.service, ports.Ports(self.neutron, samples.HOST)
         )
+        self.neutron.cached.clear()
         host.writes.clear()
         self.reconciler.restore()
 
     def update(self, port):
         """Create or change a port in Neutron."""
-        self.neutron[port.id] = port
+        self.neutron.push(port)
         self.host.owners.setdefault(port.mac_address, set()).add(
             port.device_id
         )
         self.reconciler.port_changed(port.id)
 
     def plug(self, port, plug):
+        self.report(port, plug)
+        self.reconciler.reconcile_pending()
+
+    def report(self, port, plug):
+        """Plug a port, and call the agent's hook."""
         self.update(port)
         row = self.host.rows.get(plug.name)
         if not row or (row.port_id, row.plug) != (port.id, plug):
             self.host.rows = {
                 name: row
                 for name, row in self.host.rows.items()
-                if not row.plug.overlaps(plug) and row.port_id != port.id
+                if name != plug.name
+                and row.plug.ofport != plug.ofport
+                and row.port_id != port.id
             }
             self.host.rows[plug.name] = store.Row(
                 port.id, port.device_id, plug, {}, port.mac_address
@@ -272,12 +334,14 @@ class AgentTestCase(unittest.TestCase):
             if row.port_id != port_id
         }
         self.reconciler.unplugged(port_id)
+        self.reconciler.reconcile_pending()
 
     def settle(self):
-        self.applier.restart_dead_proxy()
-        # A port that waits for an address is scheduled by the first round.
-        for _ in range(2):
+        self.supervisor.check()
+        # A port may wait for Neutron, for its DHCP ports and for an address.
+        for _ in range(4):
             self.assertTrue(self.reconciler.reconcile_pending(), self.log)
+            self.assertTrue(self.reconciler.fetch_wanted(), self.log)
         self.reconciler.check()
 
     def assert_serves(self, *port_ids):

@@ -14,7 +14,10 @@ NOTHING = '0 missing, 0 wrong, 0 stray'
 FIVE_ADDRESSES = addresses.Range('240.0.0.0/29', 'fa:16:ee:00:00:00')
 EVENTS = strategies.tuples(
     strategies.sampled_from(
-        ['plug', 'plug', 'unplug', 'change', 'work', 'restart', 'kill proxy']
+        [
+            *('plug', 'plug', 'report', 'unplug', 'change'),
+            *('work', 'restart', 'kill proxy'),
+        ]
     ),
     strategies.integers(2, 5),
     strategies.integers(2, 5),
@@ -88,8 +91,21 @@ class OrderTest(fakes.AgentTestCase):
 
         self.assertEqual(alone, self.writes_of(self.boot, 30))
 
+    def test_ports_that_arrive_together_are_written_together(self):
+        self.host.writes.clear()
+        for number in range(2, 30):
+            self.report(samples.port(number), samples.plug(number))
+        self.assertEqual([], self.host.writes)
+
+        self.settle()
+
+        kinds = [write.partition(':')[0] for write in self.host.writes]
+        self.assertEqual(['map', 'flows', 'save records'], kinds)
+        self.assert_serves(*(f'port-{number}' for number in range(2, 30)))
+
     def test_restart_removes_nothing_of_a_recorded_port(self):
         self.boot(5)
+        self.host.connected = {'240.0.0.2'}
 
         self.start_agent()
         self.settle()
@@ -104,6 +120,7 @@ class OrderTest(fakes.AgentTestCase):
             outfitter_metadata_ip='240.0.0.2',
             outfitter_metadata_mac='fa:16:ee:00:00:02',
         )
+        self.host.connected = {'240.0.0.2'}
         self.update(samples.port(6))
 
         self.start_agent()
@@ -140,26 +157,28 @@ class FailureTest(fakes.AgentTestCase):
         self.assertIn('Replacing the metadata proxy', self.log)
         self.assert_serves('port-5', 'port-6')
 
-    def test_proxy_whose_start_is_not_confirmed_is_replaced_again(self):
+    def test_proxy_whose_start_is_not_confirmed_gets_the_later_changes(self):
         self.host.faults = ['fails', 'times out']
         self.boot(5)
-        self.assertEqual({}, self.host.answers())
+        self.assertIn('start proxy times out', self.log)
 
         self.unplug('port-5')
 
         self.assert_serves()
 
-    def test_dead_proxy_is_restarted_unless_tap_meta_has_changed(self):
-        self.boot(5)
-        fakes.Proxy(self.host).stop()
-        self.host.is_tap_unchanged = False
-        self.applier.restart_dead_proxy()
-        self.assertFalse(self.host.is_proxy_running)
+    def test_flow_that_the_switch_refuses_affects_only_its_own_port(self):
+        self.host.refused = {'240.0.0.3'}
+        for number in (2, 3, 4):
+            self.report(samples.port(number), samples.plug(number))
 
-        self.host.is_tap_unchanged = True
-        self.applier.restart_dead_proxy()
+        self.assertFalse(self.reconciler.reconcile_pending())
 
-        self.assert_serves('port-5')
+        self.assertCountEqual(
+            ['instance-2', 'instance-4'], self.host.answers().values()
+        )
+        self.host.refused = set()
+        self.settle()
+        self.assert_serves('port-2', 'port-3', 'port-4')
 
     def test_late_removal_spares_the_next_port_on_the_same_device(self):
         self.boot(5)
@@ -188,13 +207,17 @@ class FailureTest(fakes.AgentTestCase):
     def cause(self, event, number, other):
         if event == 'plug':
             self.plug(samples.port(number), samples.plug(other))
+        elif event == 'report':
+            self.report(samples.port(number), samples.plug(other))
         elif event == 'unplug':
             self.unplug(f'port-{number}')
         elif event == 'change':
             self.update(samples.port(number, ips=[f'10.2.0.{other}']))
         elif event == 'work':
+            self.reconciler.fetch_wanted()
             self.reconciler.reconcile_pending()
             self.reconciler.check()
+            self.supervisor.check()
         elif event == 'kill proxy':
             fakes.Proxy(self.host).stop()
         else:

@@ -1,5 +1,9 @@
 """Which ports are served, and what the log says about it."""
 
+from concurrent import futures
+import threading
+from unittest import mock
+
 from oslo_context import context
 
 from neutron_ovs_ext.model import addresses
@@ -38,7 +42,7 @@ class EventsTest(fakes.AgentTestCase):
         self.boot(5)
         self.boot(6)
 
-        del self.neutron['port-5']
+        self.neutron.delete('port-5')
         self.reconciler.port_changed('port-5')
         self.unplug('port-6')
         self.settle()
@@ -101,13 +105,13 @@ class EventsTest(fakes.AgentTestCase):
         self.assert_serves('port-5')
 
     def test_failed_port_is_retried_and_does_not_hold_up_the_next(self):
-        self.host.faults = [None, 'fails']
+        self.host.refused = {'240.0.0.2'}
         self.boot(5)
         self.boot(6)
         self.assertEqual({samples.mac(6): 'instance-6'}, self.host.answers())
 
-        self.host.faults = ['fails']
         self.assertFalse(self.reconciler.reconcile_pending())
+        self.host.refused = set()
         self.assertTrue(self.reconciler.reconcile_pending())
 
         self.assert_serves('port-5', 'port-6')
@@ -123,16 +127,69 @@ class EventsTest(fakes.AgentTestCase):
         self.assert_serves('port-5')
 
 
+class SlowServerTest(fakes.AgentTestCase):
+    def test_ports_come_and_go_while_dhcp_ports_are_looked_up(self):
+        self.update(samples.port(2, device_owner='network:dhcp'))
+        self.boot(5)
+        self.boot(6)
+        asked, answered = threading.Event(), threading.Event()
+        self.neutron.on_request = lambda: (asked.set(), answered.wait(60))
+
+        def change_ports():
+            self.boot(7, network_id='another')
+            self.unplug('port-5')
+            self.neutron.delete('port-6')
+            self.reconciler.port_changed('port-6')
+            self.reconciler.reconcile_pending()
+            self.boot(8)
+
+        with futures.ThreadPoolExecutor(2) as pool:
+            pool.submit(self.reconciler.fetch_wanted)
+            try:
+                self.assertTrue(asked.wait(30))
+                pool.submit(change_ports).result(30)
+                self.assert_serves('port-7', 'port-8')
+            finally:
+                answered.set()
+
+        self.settle()
+        self.assertEqual(
+            {('10.1.0.2', samples.mac(2))},
+            self.service.served['port-8'].guest.neighbours,
+        )
+
+    def test_restored_port_keeps_its_dhcp_ports_until_they_are_fetched(self):
+        self.update(samples.port(2, device_owner='network:dhcp'))
+        self.boot(5)
+        self.settle()
+        self.start_agent()
+
+        self.boot(5)
+
+        self.assertEqual(['replace flows', 'start proxy'], self.host.writes)
+
+    def test_restored_port_that_the_server_does_not_have_is_withdrawn(self):
+        self.boot(5)
+        del self.neutron['port-5']
+
+        self.start_agent()
+        self.settle()
+
+        self.assert_serves()
+
+
 class RestartTest(fakes.AgentTestCase):
     def test_recorded_port_is_served_while_neutron_is_unreachable(self):
         self.boot(5)
         before = dict(self.service.served)
-        self.neutron.is_reachable = False
+        self.neutron.on_request = mock.Mock(side_effect=TimeoutError)
         self.host.integration_flows = {}
 
         self.start_agent()
 
-        self.assertFalse(self.reconciler.reconcile_pending())
+        self.reconciler.reconcile_pending()
+        self.assertFalse(self.reconciler.fetch_wanted())
+        self.reconciler.reconcile_pending()
         self.assertEqual(before, self.service.served)
         self.assert_serves('port-5')
 
@@ -142,6 +199,7 @@ class RestartTest(fakes.AgentTestCase):
         del self.host.rows['tap5']
 
         self.reconciler.check()
+        self.reconciler.reconcile_pending()
 
         self.assert_serves()
 
@@ -189,7 +247,7 @@ class DebugLogTest(fakes.AgentTestCase):
         self.settle()
 
         for line in (
-            'Applied .* port-5 .* integration bridge: 1 missing, 0 wrong',
+            'Applying .* port-5 .* integration bridge: 1 missing, 0 wrong',
             f'trusted to send only from .*10.9.0.0/16 at {samples.mac(5)}',
         ):
             self.assertRegex(self.log, rf'DEBUG \[req-update\] .*{line}')
@@ -197,7 +255,7 @@ class DebugLogTest(fakes.AgentTestCase):
     def test_secret_and_signature_are_never_logged(self):
         self.boot(5)
         signature = self.host.map['240.0.0.2'].split('/')[2]
-        self.host.faults = ['fails', 'fails']
+        self.host.faults = ['fails', 'fails', 'fails']
         self.boot(5, ips=['10.1.0.99'])
         self.settle()
         self.host.rows['tap5'].stored.clear()

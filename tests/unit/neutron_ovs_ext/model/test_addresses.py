@@ -28,6 +28,18 @@ class RangeTest(unittest.TestCase):
         self.assertEqual(16382, len(huge.slots))
         self.assertGreater(huge.address(huge.slots[-1]).zone, 32768)
 
+    def test_zones_stay_below_those_of_the_iptables_firewall(self):
+        huge = addresses.Range('10.0.0.0/8', MAC, iptables_firewall=True)
+        zones = {huge.address(slot).zone for slot in huge.slots}
+        self.assertEqual(set(range(1, 4096)), zones)
+
+    def test_port_keeps_a_high_address_when_the_firewall_changes(self):
+        huge = addresses.Range('10.0.0.0/8', MAC, iptables_firewall=True)
+        allocator = addresses.Allocator(huge)
+
+        self.assertTrue(allocator.claim(huge.find('10.0.32.0')))
+        self.assertEqual(2, allocator.take().slot)
+
     def test_unusable_setting_is_refused_by_name(self):
         for cidr, mac, message in (
             ('100.100.0.0/31', MAC, 'provider_cidr .* too small'),

@@ -2,6 +2,7 @@ import pathlib
 import unittest
 from unittest import mock
 
+from neutron_ovs_ext.model import difference
 from neutron_ovs_ext.proxy import runtime
 
 SIGNATURE = '5a' * 32
@@ -34,4 +35,4 @@ class RuntimeTest(unittest.TestCase):
         client = answering(f"unable to parse '{value}'.\n2.6.12\n")
 
         with self.assertRaisesRegex(runtime.Unreachable, r'project/\*+/10.1'):
-            client.change([], {'240.0.0.2': value})
+            client.apply(difference.between({'240.0.0.2': value}, {}))

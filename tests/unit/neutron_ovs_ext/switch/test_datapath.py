@@ -14,20 +14,19 @@ from tests.unit.neutron_ovs_ext import samples
 RECORD = samples.record(5)
 INTEGRATION = flows.integration_flows(samples.TOPOLOGY, RECORD)
 META = flows.meta_flows(samples.TOPOLOGY, RECORD.address)
-UNCHANGED = difference.between({}, {})
 
 
 class Bridge:
     br_name = 'bridge'
 
     def __init__(self, in_port_by_cookie):
-        self._in_port_by_cookie = in_port_by_cookie
+        self.in_port_by_cookie = in_port_by_cookie
         self.sent = ''
 
     def dump_flows(self, table=None):
         return [
             types.SimpleNamespace(cookie=cookie, match={'in_port': in_port})
-            for cookie, in_port in self._in_port_by_cookie.items()
+            for cookie, in_port in self.in_port_by_cookie.items()
         ]
 
     def request_cookie(self):
@@ -55,7 +54,11 @@ class DatapathTest(unittest.TestCase):
         bridges = self.enterContext(mock.patch.object(datapath, 'bridges'))
         bridges.meta_bridge.return_value = self.meta_br
         bridges.ofport.return_value = samples.TOPOLOGY.to_meta
-        self.kernel = self.enterContext(mock.patch.object(datapath, 'kernel'))
+        self.enterContext(mock.patch.object(datapath, 'kernel'))
+        self.sockets = self.enterContext(
+            mock.patch.object(datapath, 'sockets')
+        )
+        self.sockets.connected.return_value = set()
         self.datapath = datapath.Datapath(self.int_br, None, samples.OPTIONS)
         self.datapath.set_up()
 
@@ -78,38 +81,64 @@ class DatapathTest(unittest.TestCase):
                 bridge.take_commands(),
             )
 
-    def test_zone_is_flushed_for_a_new_port_but_not_for_a_changed_one(self):
-        self.start_empty()
-        added = difference.between(INTEGRATION, {})
-        adds = ['ADD'] * len(INTEGRATION)
-
+    def add_port(self):
         self.datapath.update(
-            RECORD.address, added, difference.between(META, {})
+            [
+                datapath.Change(
+                    RECORD.address,
+                    difference.between(INTEGRATION, {}),
+                    difference.between(META, {}),
+                )
+            ]
         )
+
+    def test_port_without_a_connection_comes_and_goes_with_no_flush(self):
+        self.start_empty()
+        self.sockets.connected.return_value = {samples.RANGE.address(6)}
+
+        self.add_port()
+        (cookie,) = re.findall(r'learn\(.*cookie=(\w+)', self.meta_br.sent)
+        self.datapath.remove(RECORD.address, INTEGRATION)
+
         self.assertEqual(
-            [f'zone_id={RECORD.address.zone}', *adds],
+            ['ADD'] * len(INTEGRATION) + ['DEL_STRICT'] * len(INTEGRATION),
             self.int_br.take_commands(),
         )
-
-        self.datapath.update(RECORD.address, added, UNCHANGED)
-        self.assertEqual(adds, self.int_br.take_commands())
-
-    def test_removal_includes_learnt_flows_and_connections(self):
-        self.start_empty()
-        self.datapath.update(
-            RECORD.address, UNCHANGED, difference.between(META, {})
+        self.assertRegex(self.meta_br.sent, f'DEL .*cookie:{cookie}/')
+        self.assertEqual(
+            ['ADD'] * len(META) + ['DEL'], self.meta_br.take_commands()
         )
-        (cookie,) = re.findall(r'learn\(.*cookie=(\w+)', self.meta_br.sent)
-        self.int_br.sent = self.meta_br.sent = ''
+
+    def test_open_connection_is_flushed_and_closed_after_the_flows(self):
+        self.start_empty()
+        self.sockets.connected.return_value = {RECORD.address}
 
         self.datapath.remove(RECORD.address, INTEGRATION)
 
         self.assertEqual(
-            ['DEL_STRICT'] * len(INTEGRATION), self.int_br.take_commands()
-        )
-        self.assertIn(f'cookie:{cookie}/', self.meta_br.sent)
-        self.assertEqual(
             ['DEL', f'zone_id={RECORD.address.zone}'],
             self.meta_br.take_commands(),
         )
-        self.kernel.end_connections.assert_called_once_with(RECORD.address)
+        self.sockets.end_connections.assert_called_once_with(RECORD.address)
+
+    def test_connections_of_a_port_that_is_not_restored_are_ended(self):
+        left = samples.RANGE.address(6)
+        self.sockets.connected.return_value = {RECORD.address, left}
+
+        self.datapath.end_connections_except([RECORD.address])
+
+        self.assertEqual(
+            [f'zone_id={left.zone}'], self.meta_br.take_commands()
+        )
+        self.sockets.end_connections.assert_called_once_with(left)
+
+    def test_held_connections_stay_held_while_the_flows_are_replaced(self):
+        self.datapath.hold_connections(True)
+        (cookie,) = set(re.findall(r'\+syn .*cookie:(\w+)', self.meta_br.sent))
+        self.meta_br.in_port_by_cookie[int(cookie, 16)] = 1
+
+        self.datapath.replace_all({}, {})
+        self.assertNotIn(f'cookie:{cookie}/', self.meta_br.sent)
+
+        self.datapath.hold_connections(False)
+        self.assertIn(f'cookie:{cookie}/', self.meta_br.sent)

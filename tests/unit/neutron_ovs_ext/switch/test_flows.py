@@ -59,9 +59,8 @@ def tcp(source, destination, **fields):
 
 def request(source, **changes):
     destination = flows.METADATA_IPV6 if ':' in source else flows.METADATA_IPV4
-    return (
-        tcp(source, destination, in_port=5, eth_src=MAC, tcp_dst=80) | changes
-    )
+    frame = {'in_port': 5, 'eth_src': MAC, 'eth_dst': TOPOLOGY.gateway.mac}
+    return tcp(source, destination, tcp_dst=80, **frame) | changes
 
 
 def reply(destination, meta_mac=ADDRESS.mac):
@@ -124,6 +123,17 @@ class IntegrationBridgeTest(unittest.TestCase):
             ('fe80::1234', confined + DELIVERED),
         ):
             self.assertEqual(expected, lookup(self.bridge, reply(destination)))
+
+    def test_hop_limit_is_for_fixed_ips_and_raises_no_other(self):
+        topology = dataclasses.replace(TOPOLOGY, hop_limit=2)
+        bridge = integration_bridge(topology, ips=['10.1.0.5', 'fd00:1::5'])
+        for destination, hops in (
+            ('10.1.0.5', 2),
+            ('fd00:1::5', 2),
+            ('fe80::1234', 1),
+        ):
+            first, *_ = lookup(bridge, reply(destination))
+            self.assertEqual(actions.SetHopLimit(hops), first)
 
     def test_reply_for_another_meta_address_is_dropped(self):
         packet = reply('10.1.0.5', samples.RANGE.address(6).mac)

@@ -53,6 +53,18 @@ class LedgerTest(LedgerTestCase):
         self.assertEqual([device], ledger.Ledger(self.root, 'host').devices())
         self.assertEqual(device.reason, self.ledger.history('one')[-1].reason)
 
+    def test_only_a_change_of_firmware_is_history_not_its_first_reading(self):
+        counts = []
+        for drive in (
+            None,
+            records.Drive('m', '1.0'),
+            records.Drive('m', '2'),
+        ):
+            self.ledger.save(DEVICE.having(drive=drive))
+            counts.append(len(self.ledger.history('one')))
+
+        self.assertEqual([1, 1, 2], counts)
+
     def test_every_state_is_read_back(self):
         for event in (
             *(Event.CLAIMED, Event.VACATED, Event.CLEAN_STARTED),

@@ -1,0 +1,91 @@
+"""What a plugged port costs distributed_metadata among few ports and many."""
+
+import pathlib
+import statistics
+import sys
+import time
+from typing import Any
+
+from benchmarks import echo
+from benchmarks import synthetic_agent
+from cloud_sandbox import process
+from cloud_sandbox.lab import hosts
+from neutron_ovs_ext import names
+from neutron_ovs_ext.proxy import runtime
+from neutron_ovs_ext.proxy import unix_socket
+
+FEW, MANY = 200, 2000
+
+# How many ports are plugged for a sample. They make the number complete.
+_MEASURED = 100
+_ROUNDS = 3
+_TIMEOUT = 900
+
+
+def seconds_per_port(cloud: Any) -> dict[int, float]:
+    """Return the time in the extension, by the number of ports."""
+    with hosts.Host(cloud) as host:
+        run = _Run(host)
+        return {count: run.measure(count) for count in (FEW, MANY)}
+
+
+class _Run:
+    def __init__(self, host: hosts.Host) -> None:
+        self._host = host
+        self._timings = host.state / 'calls'
+        self._proxy = runtime.Runtime(host.state / names.FOLDER)
+        self._count = 0
+        host.start_agent(
+            {'METADATA': {'nova_metadata_host': echo.ADDRESS}},
+            by=(
+                *(sys.executable, '-m', synthetic_agent.__name__),
+                str(self._timings),
+            ),
+        )
+
+    def measure(self, count: int) -> float:
+        process.progress(f'Measuring among {count} ports')
+        self._add_devices(count)
+        others = count - _MEASURED
+        self._change('plug', self._count, others, others)
+        samples = []
+        for turn in range(_ROUNDS):
+            if turn:
+                self._change('unplug', others, count, others)
+            self._timings.write_text('')
+            self._change('plug', others, count, count)
+            seconds = map(float, self._timings.read_text().split()[1::2])
+            samples.append(sum(seconds) / _MEASURED)
+        self._count = count
+        return statistics.median(samples)
+
+    def _add_devices(self, count: int) -> None:
+        words: list[str] = []
+        for name in map(synthetic_agent.device, range(self._count, count)):
+            words += ['--', 'add-port', 'br-int', name]
+            words += ['--', 'set', 'Interface', name, 'type=internal']
+        # Otherwise each new device would send packets to all the others.
+        self._host.run('sysctl', 'net.ipv6.conf.default.disable_ipv6=1')
+        self._host.run('ovs-vsctl', *words)
+
+    def _change(self, action: str, first: int, stop: int, total: int) -> None:
+        """Return when that many ports are served, and have saved records."""
+        path = pathlib.Path(synthetic_agent.socket_path(self._timings))
+        unix_socket.ask(path, f'{action} {first} {stop}', _TIMEOUT)
+        # Asking more often would load the switch during the measurement.
+        time.sleep(2)
+        process.wait_until(
+            lambda: self._served() == (total, total),
+            f'{total} ports are served',
+            _TIMEOUT,
+            2,
+        )
+
+    def _served(self) -> tuple[int, int]:
+        stored = self._host.run(
+            'ovs-vsctl', '--columns=other_config', 'list', 'Port'
+        )
+        return (
+            stored.count('outfitter_metadata_ip'),
+            len(self._proxy.entries()) // 2,
+        )
