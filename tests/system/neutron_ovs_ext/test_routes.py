@@ -16,8 +16,12 @@ class RoutesTest(base.HostTestCase):
         self.assert_served(guest, base.V6)
 
     def test_switch_does_not_look_at_the_peers_of_other_ipv6_traffic(self):
-        guest = self.boot(is_port_security_enabled=False)
-        self.await_active(guest.port)
+        guest = self.boot()
+        # This keeps Neutron's own flows, in the later tables, out of it.
+        only_ours = f'priority=200,in_port={guest.plug},tcp6'
+        ofctl = ('ovs-ofctl', '-OOpenFlow13', '--strict')
+        self.host.run(*ofctl, 'add-flow', 'br-int', f'{only_ours},actions=')
+        self.addCleanup(self.host.run, *ofctl, 'del-flows', 'br-int', only_ours)
 
         trace = self.host.run(
             *('ovs-appctl', 'ofproto/trace', 'br-int'),
