@@ -69,14 +69,14 @@ class DistributedMetadataExtension(l2_extension.L2AgentExtension):
     def _switch_restarted(
         self, resource: str, event: str, trigger: Any, payload: Any
     ) -> None:
-        try:
-            self._reconciler.restore()
-        except Exception:
-            LOG.exception('Will try again to restore the metadata datapath')
+        self._reconciler.restore()
 
     def _cache_changed(
         self, resource: str, event: str, trigger: Any, payload: Any
     ) -> None:
+        changed = payload.metadata.get('changed_fields')
+        if changed and guests.is_only_status(changed, *payload.states):
+            return
         for port in payload.states:
             if port and port.device_owner == constants.DEVICE_OWNER_DHCP:
                 self._reconciler.dhcp_port_changed(port.network_id)

@@ -7,6 +7,7 @@ the hooks only note a port, and a worker reconciles the noted ports in batches.
 
 import collections
 from collections.abc import Iterable
+import math
 import threading
 import time
 
@@ -22,6 +23,7 @@ from neutron_ovs_ext.model import guests
 
 LOG = logging.getLogger(__name__)
 
+_CHECK_SECONDS = 1
 _RETRY_SECONDS = 2
 # The worker starts once no port has been noted for the first of these times,
 # or else after the second.
@@ -55,7 +57,10 @@ class Reconciler:
         self._wake = threading.Event()
 
     def restore(self) -> None:
-        """Serve the stored records, and have each checked against Neutron."""
+        """Serve the stored records, and have each checked against Neutron.
+
+        If that fails, the worker goes on trying.
+        """
         with self._lock:
             self._save()
             # A restarted switch may have renumbered its ports, and the agent
@@ -64,7 +69,7 @@ class Reconciler:
             self._plugs = plugs.Plugs()
             self._restored = False
             self._wake.set()
-            self._restore()
+            self._try_to_restore()
 
     def plugged(self, port_id: str, plug: guests.Plug) -> None:
         self._reports.append((port_id, plug))
@@ -83,15 +88,20 @@ class Reconciler:
 
     def run_worker(self) -> None:
         """Reconcile the pending ports whenever there are some, for ever."""
-        while self._wake.wait():
-            deadline = time.monotonic() + _GATHER_SECONDS
-            while self._wake.is_set() and time.monotonic() < deadline:
-                self._wake.clear()
-                time.sleep(_QUIET_SECONDS)
-            if not self.reconcile_pending():
-                # A port that has failed does not hold up the next change.
-                self._wake.wait(_RETRY_SECONDS)
-                self._wake.set()
+        check_at, retry_at = 0.0, math.inf
+        while True:
+            is_woken = self._wake.wait(max(check_at - time.monotonic(), 0))
+            if is_woken or time.monotonic() >= retry_at:
+                self._gather()
+                retry_at = math.inf
+                if not self.reconcile_pending():
+                    retry_at = time.monotonic() + _RETRY_SECONDS
+            if time.monotonic() >= check_at:
+                try:
+                    self.check()
+                except Exception:
+                    LOG.exception('Could not check the metadata datapath')
+                check_at = time.monotonic() + _CHECK_SECONDS
 
     def run_fetcher(self) -> None:
         """Fetch what the worker lacks from the Neutron server, for ever."""
@@ -109,22 +119,21 @@ class Reconciler:
 
     def reconcile_pending(self) -> bool:
         """Try each pending port once. Return False if any has failed."""
-        try:
-            with self._lock:
-                self._read_reports()
-                if not self._restored:
-                    self._restore()
-        except Exception:
-            LOG.exception('Will try again to restore the metadata datapath')
-            return False
+        with self._lock:
+            self._read_reports()
+            if not (self._restored or self._try_to_restore()):
+                return False
         # Ports that have left go first, so that others can have their places.
         pending = sorted(self._pending.copy(), key=self._plugs.__contains__)
         failed = []
         for start in range(0, len(pending), _BATCH_SIZE):
-            with self._lock:
-                if not self._restored:
-                    break
-                failed += self._attempt(pending[start : start + _BATCH_SIZE])
+            batch = pending[start : start + _BATCH_SIZE]
+            failed_together = self._attempt(batch)
+            if len(failed_together) == len(batch) > 1:
+                # The switch may have refused the flows of just one port.
+                failed += [port for port in batch if self._attempt([port])]
+            else:
+                failed += failed_together
         for port_id in failed:
             self._pending.setdefault(port_id, None)
         return not failed
@@ -135,12 +144,22 @@ class Reconciler:
             if not self._restored:
                 return
             self._save()
-            if not self._service.is_tap_unchanged():
-                LOG.warning('tap-meta was removed or replaced; restoring it.')
-                self._restored = False
-                self._wake.set()
-            elif self._unreported:
+            if self._is_datapath_intact() and self._unreported:
                 self._forget_vanished_ports()
+
+    def _gather(self) -> None:
+        """Wait for the other ports of a burst."""
+        deadline = time.monotonic() + _GATHER_SECONDS
+        while self._wake.is_set() and time.monotonic() < deadline:
+            self._wake.clear()
+            time.sleep(_QUIET_SECONDS)
+
+    def _is_datapath_intact(self) -> bool:
+        if self._restored and not self._service.is_tap_unchanged():
+            LOG.warning('tap-meta was removed or replaced; restoring it.')
+            self._restored = False
+            self._wake.set()
+        return self._restored
 
     def _forget_vanished_ports(self) -> None:
         self._read_reports()
@@ -190,40 +209,47 @@ class Reconciler:
                 )
                 self._pending.setdefault(displaced, None)
 
-    def _restore(self) -> None:
-        self._service.restore()
+    def _try_to_restore(self) -> bool:
+        try:
+            self._service.restore()
+        except Exception:
+            LOG.exception('Will try again to restore the metadata datapath')
+            return False
         self._restored = True
         for port_id, record in self._service.served.items():
             if port_id not in self._plugs:
                 self._schedule(self._plugs.add(port_id, record.plug))
                 self._unreported.add(port_id)
         self._schedule(self._plugs)
+        return True
 
     def _attempt(self, port_ids: list[str]) -> list[str]:
         """Reconcile some ports together, and return those that have failed."""
         # Work that no request has caused is logged under an id of its own.
         own_request = context.RequestContext()
         failed = []
-        for port_id in port_ids:
-            (self._pending.pop(port_id, None) or own_request).update_store()
-            self._unsaved.add(port_id)
+        with self._lock:
+            for port_id in port_ids:
+                # A write to a bridge that is gone would wait for minutes.
+                if not self._is_datapath_intact():
+                    return port_ids
+                request = self._pending.pop(port_id, None)
+                (request or own_request).update_store()
+                self._unsaved.add(port_id)
+                try:
+                    self._reconcile(port_id)
+                except Exception:
+                    LOG.exception('Will try again to update port %s', port_id)
+                    failed.append(port_id)
+            if len(port_ids) > 1:
+                own_request.update_store()
             try:
-                self._reconcile(port_id)
+                self._service.commit()
             except Exception:
-                LOG.exception('Will try again to update port %s', port_id)
-                failed.append(port_id)
-        if len(port_ids) > 1:
-            own_request.update_store()
-        try:
-            self._service.commit()
-        except Exception:
-            LOG.exception('Will try again to update %s', ', '.join(port_ids))
-            if len(port_ids) == 1:
+                LOG.exception('Will try again to update ports %s', port_ids)
                 return port_ids
-            # The switch may have refused the flows of just one port.
-            return [port for port in port_ids if self._attempt([port])]
-        if self._without_address and self._service.has_free_address:
-            self._schedule(self._without_address)
+            if self._without_address and self._service.has_free_address:
+                self._schedule(self._without_address)
         return failed
 
     def _reconcile(self, port_id: str) -> None:

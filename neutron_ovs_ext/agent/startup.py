@@ -30,7 +30,6 @@ from neutron_ovs_ext.switch import store
 LOG = logging.getLogger(__name__)
 
 _METADATA_PATH_CONFIG = 'host_metadata_proxy.haproxy.conf'
-_CHECK_SECONDS = 1
 _PROXY_CHECK_SECONDS = 0.5
 _RESOLVE_SECONDS = 10
 _FIRST_RESOLVE_SECONDS = 2
@@ -65,7 +64,6 @@ def start(config: cfg.ConfigOpts, agent_api: Any) -> reconciler.Reconciler:
     port_reconciler.restore()
     for work in (port_reconciler.run_worker, port_reconciler.run_fetcher):
         threading.Thread(target=work, daemon=True).start()
-    _repeat(port_reconciler.check, _CHECK_SECONDS)
     _repeat(proxy_supervisor.check, _PROXY_CHECK_SECONDS)
     return port_reconciler
 

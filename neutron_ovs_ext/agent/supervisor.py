@@ -51,7 +51,11 @@ class Supervisor:
             if not (self._is_map_known and self._proxy.can_reload()):
                 self._hold(True)
                 self._proxy.drain()
-                self._stop()
+                try:
+                    self._stop()
+                except errors.MetadataError:
+                    self._hold(False)
+                    raise
 
     def start(self, entries: Mapping[str, str]) -> None:
         with self._lock:
@@ -61,7 +65,7 @@ class Supervisor:
             except errors.MetadataError as exc:
                 LOG.error('%s The agent will try again.', exc)
                 # One that could not be reloaded still has its earlier map.
-                self._is_map_known = not self._proxy.is_running()
+                self._is_map_known = False
             self._is_supervising = True
 
     def put(self, entries: Mapping[str, str]) -> None:

@@ -114,6 +114,19 @@ def check_served_on(port: Any, host: str) -> None:
         raise NotServed('its binding has failed or is not complete')
 
 
+def is_only_status(changed_fields: set[str], old: Any, new: Any) -> bool:
+    """Tell whether an update of a port changes nothing that is read here.
+
+    Every new port has one, as it becomes active. The binding levels that the
+    server pushes never equal those that the agent has pulled.
+    """
+    return (
+        old is not None
+        and changed_fields <= {'status', 'binding_levels'}
+        and bool(old.binding_levels) == bool(new.binding_levels)
+    )
+
+
 def from_port(port: Any, neighbours: frozenset[Neighbour]) -> Guest:
     mac = _mac(port.mac_address)
     fixed_ips = sorted(

@@ -24,6 +24,8 @@ SYSLOG_SOCKET = '/dev/log'
 _RESERVED_CONNECTIONS = 2
 # With this many connections on the host, a port gets only its reserved ones.
 _SHARED_CONNECTIONS = 4096
+# This leaves room for the reserved connections of 2,048 ports at once.
+_MAX_CONNECTIONS = 8192
 
 
 class Log(enum.Enum):
@@ -87,6 +89,7 @@ def render(
         listeners=listeners(options),
         log=log,
         map=paths.MAP,
+        max_connections=_MAX_CONNECTIONS,
         nova_address=_endpoint(nova.host, nova.port),
         nova_servers=[_endpoint(ip, nova.port) for ip in nova_addresses],
         options=options,

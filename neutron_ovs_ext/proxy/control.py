@@ -23,7 +23,8 @@ def ask(folder: pathlib.Path, request: str) -> str:
     except (FileNotFoundError, ConnectionRefusedError):
         raise NoService(
             f'outfitter-metadata-proxy is not running with the folder '
-            f'{folder}. Start it, or unset [outfitter] metadata_proxy_service.'
+            f'{folder}. Start it or see its log, or unset [outfitter] '
+            f'metadata_proxy_service.'
         ) from None
     except OSError as exc:
         raise errors.MetadataError(

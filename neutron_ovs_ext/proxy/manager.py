@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 import dataclasses
+import json
 import pathlib
 import socket
 import time
@@ -27,6 +28,8 @@ LOG = logging.getLogger(__name__)
 # The datapath goes on using its cached flows for a moment after a change.
 _SETTLE_SECONDS = 0.3
 _DRAIN_SECONDS = 2
+# Of the lines that are found at one look. A guest can cause any number.
+_MAX_RELAYED_LINES = 5
 
 
 def stop(folder: pathlib.Path) -> None:
@@ -64,8 +67,6 @@ class Proxy:
             self._log = (
                 config.Log.SYSLOG if _has_syslog() else config.Log.BUFFER
             )
-        run_by = 'service' if options.proxy_is_service else 'agent'
-        self._listeners = ' '.join([run_by, *config.listeners(options)])
         self._started_with: list[str] | None = None
         self._log_lines: list[str] = []
 
@@ -100,11 +101,7 @@ class Proxy:
 
     def can_reload(self) -> bool:
         """Tell whether a new HAProxy could use the running one's sockets."""
-        return (
-            listens_on_tap(self._folder)
-            and _has_content(self._folder / paths.LISTENERS, self._listeners)
-            and self._runtime.answers()
-        )
+        return _has_listeners(self._options) and self._runtime.answers()
 
     def other_listeners(self) -> list[str]:
         """Describe what has the proxy's port, while it is not running."""
@@ -123,27 +120,37 @@ class Proxy:
 
     def start(self, entries: Mapping[str, str]) -> None:
         """Start the proxy with this map, or reload it without a gap."""
+        try:
+            self._start(self._options, entries)
+        except runner.CannotStart as exc:
+            if not self._options.prometheus:
+                raise
+            # Guests are served even if the port for the metrics is taken.
+            options = dataclasses.replace(self._options, prometheus=None)
+            self._start(options, entries)
+            self._options = options
+            LOG.error(
+                'The metadata proxy runs without its metrics until the agent '
+                'is restarted. %s',
+                exc,
+            )
+
+    def _start(
+        self, options: settings.Settings, entries: Mapping[str, str]
+    ) -> None:
         self._started_with, addresses = None, self._nova.addresses
+        if not _has_listeners(options):
+            # An HAProxy that fails to bind one address has the running one
+            # close all of its sockets, also those that the two now share.
+            self.stop()
         for name, content in {
             **self._certificates,
             paths.TAP_INDEX: str(tap.index()),
-            paths.LISTENERS: self._listeners,
+            paths.LISTENERS: _listeners(options),
         }.items():
             runner.write(self._folder / name, content)
-        options = self._options
-        try:
-            self._runner.start(
-                config.render(options, addresses, self._log), entries
-            )
-        except runner.CannotStart as exc:
-            if not options.prometheus:
-                raise
-            # Guests are served even if the port for the metrics is taken.
-            options = dataclasses.replace(options, prometheus=None)
-            self._runner.start(
-                config.render(options, addresses, self._log), entries
-            )
-            LOG.error('The metadata proxy runs without its metrics. %s', exc)
+        text = config.render(options, addresses, self._log)
+        self._runner.start(text, entries)
         self._started_with = addresses
 
     def stop(self) -> None:
@@ -161,9 +168,23 @@ class Proxy:
         """Copy HAProxy's new log lines, if it has nowhere to send them."""
         if self._log is config.Log.BUFFER:
             seen, self._log_lines = set(self._log_lines), self._runtime.log()
-            for line in self._log_lines:
-                if line not in seen:
-                    LOG.warning('HAProxy: %s', line)
+            new = [line for line in self._log_lines if line not in seen]
+            for line in new[:_MAX_RELAYED_LINES]:
+                LOG.warning('HAProxy: %s', line)
+            if left_out := new[_MAX_RELAYED_LINES:]:
+                LOG.warning('HAProxy has logged %d more lines', len(left_out))
+
+
+def _listeners(options: settings.Settings) -> str:
+    run_by = 'service' if options.proxy_is_service else 'agent'
+    return json.dumps([run_by, config.listeners(options), options.prometheus])
+
+
+def _has_listeners(options: settings.Settings) -> bool:
+    """Tell whether HAProxy was last started on the sockets that these need."""
+    return listens_on_tap(options.folder) and _has_content(
+        options.folder / paths.LISTENERS, _listeners(options)
+    )
 
 
 def _has_content(path: pathlib.Path, content: str) -> bool:

@@ -21,7 +21,7 @@ CA = 'ca.pem'
 CLIENT = 'client.pem'
 #: The interface index of the tap-meta that HAProxy listens on.
 TAP_INDEX = 'tap.index'
-#: Who runs HAProxy, and the addresses at which it listens for guests.
+#: Who runs HAProxy, and the addresses at which it listens.
 LISTENERS = 'listeners'
 #: The addresses that Nova's name last had.
 NOVA_ADDRESSES = 'nova.json'

@@ -58,22 +58,24 @@ class _Metadata:
         return data
 
     def _is_user_data_locked(self) -> bool:
+        was_locked = user_data.is_locked(self._cached.launch_metadata)
         return self._reads.get(
             'user-data-lock-1',
             self._cached.uuid,
             user_data.read_lock,
-            fallback=user_data.is_locked(self._cached.launch_metadata),
+            # Either of the two may be the more recent.
+            fallback=lambda last: last or was_locked,
         )
 
     def _guest_list(self) -> listing.GuestList:
+        upstream_list = listing.GuestList(
+            device_metadata=self._cached.instance.device_metadata
+        )
         return self._reads.get(
             'guest-list-2',
             self._cached.uuid,
             listing.load_guest_list,
-            # This is what upstream Nova would answer.
-            fallback=listing.GuestList(
-                device_metadata=self._cached.instance.device_metadata
-            ),
+            fallback=lambda last: last or upstream_list,
         )
 
 

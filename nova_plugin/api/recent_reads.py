@@ -1,8 +1,8 @@
 """The metadata API's own reads of the database, and what it does without."""
 
 from collections.abc import Callable
-from concurrent import futures
 import contextlib
+import functools
 import time
 from typing import Any, TypeVar
 
@@ -12,13 +12,17 @@ from nova import objects
 import nova.conf
 from oslo_log import log as logging
 
+from nova_plugin.api import threads
+
 CONF = nova.conf.CONF
 LOG = logging.getLogger(__name__)
 
 # Long enough to shield the database from a guest that asks in a loop.
 _FRESH_SECONDS = 1
 # A database that is down may not answer at all. cloud-init waits for 10 s.
-_TIMEOUT = 3
+_TIMEOUT = 2
+# After a failed read, the server's requests do not wait for another this long.
+_PAUSE_SECONDS = 10
 _MAX_READS = 64
 
 _T = TypeVar('_T')
@@ -32,41 +36,56 @@ class RecentReads:
 
     def __init__(self, cache: Any) -> None:
         self._cache = cache
-        self._pool = futures.ThreadPoolExecutor(_MAX_READS)
+        self._threads = threads.Threads(_MAX_READS)
+        # When each server's read has failed.
+        self._failed_at: dict[str, float] = {}
 
     def get(
         self,
         name: str,
         instance_id: str,
         read: Callable[[Any, str], _T],
-        fallback: _T,
+        fallback: Callable[[_T | None], _T],
     ) -> _T:
         """Return ``read(context, instance_id)``, as of a second ago at most.
 
         :param name: the value's name in the cache. Two releases share the
             cache during an upgrade, so it changes whenever the type does.
-        :param fallback: used if the read fails, and no earlier one is cached
+        :param fallback: gives the value if the read fails, from the last one
+            that was read, if that is still cached
         """
         key = f'outfitter-{name}-{instance_id}'
-        last: tuple[float, _T] = self._cache.get(key) or (0, fallback)
-        read_at, last_value = last
-        if 0 <= time.time() - read_at < _FRESH_SECONDS:
-            return last_value
-        future = self._pool.submit(_read_in_cell, read, instance_id)
+        cached: tuple[float, _T] | None = self._cache.get(key)
+        if cached and 0 <= time.time() - cached[0] < _FRESH_SECONDS:
+            return cached[1]
+        last_value = cached[1] if cached else None
+        if self._has_just_failed(instance_id):
+            return fallback(last_value)
         try:
-            value = future.result(_TIMEOUT)
+            value: _T = self._threads.start(
+                functools.partial(_read_in_cell, read, instance_id), timeout=0
+            ).result(_TIMEOUT)
         except Exception as exc:
-            future.cancel()
+            self._failed_at[instance_id] = time.monotonic()
             LOG.warning(
                 'The cached metadata is served, as the database could not be '
                 'read: %r',
                 exc,
                 instance_uuid=instance_id,
             )
-            return last_value
+            return fallback(last_value)
         if CONF.api.metadata_cache_expiration > 0:
             self._cache.set(key, (time.time(), value))
         return value
+
+    def _has_just_failed(self, instance_id: str) -> bool:
+        since = time.monotonic() - _PAUSE_SECONDS
+        self._failed_at = {
+            server: failed_at
+            for server, failed_at in self._failed_at.copy().items()
+            if failed_at > since
+        }
+        return instance_id in self._failed_at
 
 
 def _read_in_cell(read: Callable[[Any, str], _T], instance_id: str) -> _T:

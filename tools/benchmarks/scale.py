@@ -52,6 +52,8 @@ class _Run:
         for turn in range(_ROUNDS):
             if turn:
                 self._change('unplug', others, count, others)
+                # The last of that work must not count for the next sample.
+                time.sleep(5)
             self._timings.write_text('')
             self._change('plug', others, count, count)
             seconds = map(float, self._timings.read_text().split()[1::2])
@@ -60,12 +62,13 @@ class _Run:
         return statistics.median(samples)
 
     def _add_devices(self, count: int) -> None:
+        # The userspace datapath would poll other kinds of port between any 50
+        # flows, which neither the kernel's datapath nor DPDK does.
         words: list[str] = []
         for name in map(synthetic_agent.device, range(self._count, count)):
             words += ['--', 'add-port', 'br-int', name]
-            words += ['--', 'set', 'Interface', name, 'type=internal']
-        # Otherwise each new device would send packets to all the others.
-        self._host.run('sysctl', 'net.ipv6.conf.default.disable_ipv6=1')
+            words += ['--', 'set', 'Interface', name, 'type=patch']
+            words += [f'options:peer=no-{name}']
         self._host.run('ovs-vsctl', *words)
 
     def _change(self, action: str, first: int, stop: int, total: int) -> None:

@@ -117,7 +117,9 @@ class MetadataTest(tags.TagsTestCase):
                 yield
             finally:
                 is_back.set()
-        failing.assert_called()
+        # The other requests have not waited for the database.
+        failing.assert_called_once()
+        self.application._reads._failed_at.clear()
 
     def test_cached_server_is_answered_while_a_database_is_down(self):
         # Nova's cache is filled by a request that reads nothing of ours.
@@ -139,7 +141,11 @@ class MetadataTest(tags.TagsTestCase):
             self.assertEqual(current, self.served(self.application))
             self.assertEqual(403, self.get(USER_DATA).status_int)
 
-        self.application = metadata.MetadataRequestHandler()
+    def test_lock_that_only_novas_cache_has_holds_without_a_database(self):
+        self.assertEqual(SECRET, self.get(USER_DATA).body)
+        self.set_properties(LOCKED)
+        self.application._cache.delete(f'metadata-{self.server["id"]}')
         self.get('/latest/meta-data/hostname')
+
         with self.database_down(READS[1], hangs=False):
             self.assertEqual(403, self.get(USER_DATA).status_int)

@@ -73,6 +73,19 @@ class SurroundingsTest(base.HostTestCase):
         self.await_log('ERROR', 'runs without its metrics')
         self.assert_served(guest)
 
+    def test_metrics_at_any_address_leave_a_reload_without_a_gap(self):
+        guest = self.boot()
+
+        with self.undisturbed(guest):
+            for address in ('::1', '::1', '::'):
+                self.start_agent(
+                    outfitter={
+                        'metadata_prometheus_address': address,
+                        'metadata_prometheus_port': 9101,
+                    }
+                )
+                self.assertIn(':9101 ', self.host.run('ss', '-ltn'))
+
     def test_change_of_the_proxys_port_drops_no_request(self):
         guest = self.boot()
 

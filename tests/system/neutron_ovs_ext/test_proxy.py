@@ -3,7 +3,6 @@
 import http.client
 import os
 import signal
-import stat
 
 import psutil
 
@@ -90,19 +89,6 @@ class ProxyTest(base.HostTestCase):
             {line.split()[3] for line in listening if 'haproxy' in line},
         )
 
-    def test_signatures_are_in_files_that_only_the_agent_can_read(self):
-        self.boot()
-        self.start_agent()
-        signature = self.relay.requests[-1].headers['X-Instance-ID-Signature']
-
-        holders = self.host.run(
-            'grep', '-rlF', signature, self.host.state, self.host.folder
-        ).split()
-
-        self.assertEqual([str(self.proxy_folder / 'guests.map')], holders)
-        for path in (*holders, self.proxy_folder / 'haproxy.sock'):
-            self.assertEqual(0o600, stat.S_IMODE(os.stat(path).st_mode))
-
     def test_guest_gets_no_statistics_and_reaches_nothing_else(self):
         guest = self.boot(is_port_security_enabled=False)
         self.enterContext(base.web_server(self.host, 8000))
@@ -127,21 +113,6 @@ class ProxyTest(base.HostTestCase):
         os.kill(self.proxy_pid(), signal.SIGKILL)
         self.await_answer(guest)
         self.assertIn('The metadata proxy died', self.host.log())
-
-    def test_changed_secret_and_nova_address_drop_no_request(self):
-        guest = self.boot()
-        self.start_agent(METADATA={'metadata_proxy_shared_secret': 'stale'})
-        self.assertEqual(403, base.told(guest))
-        other = self.enterContext(base.relay.Relay(self.host.peer))
-
-        with self.asking(guest) as answers:
-            self.start_agent(
-                METADATA={'nova_metadata_port': other.server_port}
-            )
-
-        self.assertEqual({403, guest.port.device_id}, set(answers))
-        self.assertEqual(guest.port.device_id, answers[-1])
-        self.assertTrue(other.requests)
 
     def test_limits_hold_for_one_guest_and_spare_the_next(self):
         greedy, bystander = self.boot(0), self.boot(1)

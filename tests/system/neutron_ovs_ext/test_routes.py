@@ -21,7 +21,9 @@ class RoutesTest(base.HostTestCase):
         only_ours = f'priority=200,in_port={guest.plug},tcp6'
         ofctl = ('ovs-ofctl', '-OOpenFlow13', '--strict')
         self.host.run(*ofctl, 'add-flow', 'br-int', f'{only_ours},actions=')
-        self.addCleanup(self.host.run, *ofctl, 'del-flows', 'br-int', only_ours)
+        self.addCleanup(
+            self.host.run, *ofctl, 'del-flows', 'br-int', only_ours
+        )
 
         trace = self.host.run(
             *('ovs-appctl', 'ofproto/trace', 'br-int'),

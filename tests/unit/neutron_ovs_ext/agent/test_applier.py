@@ -221,7 +221,6 @@ class FailureTest(fakes.AgentTestCase):
         elif event == 'kill proxy':
             fakes.Proxy(self.host).stop()
         else:
-            with contextlib.suppress(errors.MetadataError):
-                self.start_agent()
+            self.start_agent()
             for row in list(self.host.rows.values()):
                 self.reconciler.plugged(row.port_id, row.plug)

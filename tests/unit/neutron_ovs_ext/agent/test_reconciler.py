@@ -126,6 +126,18 @@ class EventsTest(fakes.AgentTestCase):
 
         self.assert_serves('port-5')
 
+    def test_nothing_is_written_to_a_bridge_that_is_gone(self):
+        self.boot(5)
+        self.host.is_tap_unchanged = False
+        self.host.writes.clear()
+
+        self.unplug('port-5')
+        self.report(samples.port(6), samples.plug(6))
+
+        self.assertEqual([], self.host.writes)
+        self.settle()
+        self.assert_serves('port-6')
+
 
 class SlowServerTest(fakes.AgentTestCase):
     def test_ports_come_and_go_while_dhcp_ports_are_looked_up(self):
@@ -191,6 +203,16 @@ class RestartTest(fakes.AgentTestCase):
         self.assertFalse(self.reconciler.fetch_wanted())
         self.reconciler.reconcile_pending()
         self.assertEqual(before, self.service.served)
+        self.assert_serves('port-5')
+
+    def test_fault_during_the_start_ends_no_agent_and_is_retried(self):
+        self.boot(5)
+        self.host.faults = ['fails']
+
+        self.start_agent()
+
+        self.assertIn('Will try again to restore', self.log)
+        self.settle()
         self.assert_serves('port-5')
 
     def test_restored_port_that_the_agent_never_reports_is_withdrawn(self):
