@@ -6,6 +6,7 @@ import hashlib
 import hmac
 from importlib import resources
 import os
+import pathlib
 import pwd
 
 import jinja2
@@ -69,8 +70,12 @@ def listeners(options: settings.Settings) -> list[str]:
 
 
 def render(
-    options: settings.Settings, nova_addresses: Sequence[str], log: Log
+    options: settings.Settings,
+    nova_addresses: Sequence[str],
+    log: Log,
+    pem_folder: pathlib.Path | None = None,
 ) -> str:
+    """:param pem_folder: has the certificates, if the proxy's does not"""
     ranges = {4: options.addresses.network, 6: addresses.IPV6_RANGE}
     nova = options.nova
     user = (
@@ -101,7 +106,7 @@ def render(
         reserved_connections=_RESERVED_CONNECTIONS,
         shared_connections=_SHARED_CONNECTIONS,
         socket=options.folder / paths.RUNTIME_SOCKET,
-        tls=_tls_keywords(nova),
+        tls=_tls_keywords(nova, pem_folder or options.folder),
         uid=user.pw_uid,
     )
     return text
@@ -111,7 +116,7 @@ def _endpoint(host: str, port: int) -> str:
     return f'{netutils.escape_ipv6(host)}:{port}'
 
 
-def _tls_keywords(nova: settings.Nova) -> list[str]:
+def _tls_keywords(nova: settings.Nova, folder: pathlib.Path) -> list[str]:
     if not nova.https:
         return []
     words = ['ssl']
@@ -120,11 +125,11 @@ def _tls_keywords(nova: settings.Nova) -> list[str]:
     else:
         words += [
             'verify required',
-            f'ca-file {paths.CA}',
+            f"ca-file '{folder / paths.CA}'",
             f'verifyhost {nova.host}',
         ]
     if not netutils.is_valid_ip(nova.host):
         words += [f'sni str({nova.host})', f'check-sni {nova.host}']
     if nova.client_cert:
-        words += [f'crt {paths.CLIENT}']
+        words += [f"crt '{folder / paths.CLIENT}'"]
     return words

@@ -9,7 +9,9 @@ import tempfile
 import psutil
 
 from neutron_ovs_ext import errors
+from neutron_ovs_ext import settings
 from neutron_ovs_ext.model import difference
+from neutron_ovs_ext.proxy import config
 from neutron_ovs_ext.proxy import paths
 from neutron_ovs_ext.proxy import processes
 from neutron_ovs_ext.proxy import runner
@@ -18,19 +20,22 @@ from neutron_ovs_ext.proxy import version
 from neutron_ovs_ext.switch import kernel
 
 
-def check(
-    folder: pathlib.Path, config: str, others: Mapping[str, str]
-) -> None:
+def check(options: settings.Settings, pem_files: Mapping[str, str]) -> None:
     """Refuse an HAProxy, or a configuration, that could never start."""
     try:
         banner = kernel.run_as_root('haproxy', '-v')
     except errors.MetadataError as exc:
         raise errors.MetadataError(f'{version.NEEDED}. {exc}') from exc
     version.check(banner)
-    files = {paths.DAEMON_CONFIG: config, paths.MAP: '', **others}
-    with tempfile.TemporaryDirectory(dir=folder) as trial:
+    with tempfile.TemporaryDirectory(dir=options.folder) as trial_name:
+        trial = pathlib.Path(trial_name)
+        # Two addresses bring every part of the configuration into use.
+        text = config.render(
+            options, ['192.0.2.1', '192.0.2.2'], config.Log.BUFFER, trial
+        )
+        files = {paths.DAEMON_CONFIG: text, paths.MAP: '', **pem_files}
         for name, content in files.items():
-            runner.write(pathlib.Path(trial, name), content)
+            runner.write(trial / name, content)
         try:
             kernel.run_as_root(
                 'haproxy', '-c', '-f', f'{trial}/{paths.DAEMON_CONFIG}'
@@ -60,7 +65,7 @@ class Daemon(runner.Runner):
     def is_running(self) -> bool:
         return self._pid() is not None
 
-    def start(self, config: str, entries: Mapping[str, str]) -> None:
+    def start(self, text: str, entries: Mapping[str, str]) -> None:
         command = ['-f', str(self._config_file), '-p', str(self._pid_file)]
         pid = self._pid()
         if pid and self._runtime.answers():
@@ -71,7 +76,7 @@ class Daemon(runner.Runner):
             self.stop()
         # Changes through the runtime socket never reach the file.
         self._write_map(entries)
-        runner.write(self._config_file, config)
+        runner.write(self._config_file, text)
         try:
             # HAProxy needs root to bind to tap-meta, and then drops it.
             kernel.run_as_root('haproxy', *command)

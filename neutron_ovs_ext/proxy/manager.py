@@ -74,11 +74,7 @@ class Proxy:
         """Raise MetadataError if HAProxy could never start."""
         # The service's HAProxy may be in another container.
         if not self._options.proxy_is_service:
-            # Two addresses bring every part of the configuration into use.
-            text = config.render(
-                self._options, ['192.0.2.1', '192.0.2.2'], self._log
-            )
-            daemon.check(self._folder, text, self._certificates)
+            daemon.check(self._options, self._certificates)
 
     def take_over(self) -> dict[str, str]:
         """Return the running map. No HAProxy then starts before start()."""

@@ -25,8 +25,11 @@ class Runner(abc.ABC):
     def is_running(self) -> bool: ...
 
     @abc.abstractmethod
-    def start(self, config: str, entries: Mapping[str, str]) -> None:
-        """Start HAProxy. It takes over the sockets of one that is running."""
+    def start(self, text: str, entries: Mapping[str, str]) -> None:
+        """Start HAProxy with this configuration and map.
+
+        It takes over the sockets of one that is running.
+        """
 
     @abc.abstractmethod
     def stop(self) -> None:

@@ -24,10 +24,10 @@ class ServiceClient(runner.Runner):
             # HAProxy lives on if the service alone is killed.
             return self._runtime.answers()
 
-    def start(self, config: str, entries: Mapping[str, str]) -> None:
+    def start(self, text: str, entries: Mapping[str, str]) -> None:
         with paths.map_lock(self._folder):
             self._write_map(entries)
-            runner.write(self._folder / paths.SERVICE_CONFIG, config)
+            runner.write(self._folder / paths.SERVICE_CONFIG, text)
         if control.ask(self._folder, control.START) != control.RUNNING:
             raise runner.CannotStart(
                 'The log of outfitter-metadata-proxy says why.'
