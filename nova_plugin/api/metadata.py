@@ -58,24 +58,21 @@ class _Metadata:
         return data
 
     def _is_user_data_locked(self) -> bool:
-        was_locked = user_data.is_locked(self._cached.launch_metadata)
-        return self._reads.get(
-            'user-data-lock-1',
-            self._cached.uuid,
-            user_data.read_lock,
-            # Either of the two may be the more recent.
-            fallback=lambda last: last or was_locked,
+        is_locked, is_current = self._reads.get(
+            'user-data-lock-1', self._cached.uuid, user_data.read_lock
         )
+        if is_locked or is_current:
+            return bool(is_locked)
+        # Nova's cached copy may be more recent than the last read.
+        return user_data.is_locked(self._cached.launch_metadata)
 
     def _guest_list(self) -> listing.GuestList:
-        upstream_list = listing.GuestList(
-            device_metadata=self._cached.instance.device_metadata
+        guest_list, _ = self._reads.get(
+            'guest-list-2', self._cached.uuid, listing.load_guest_list
         )
-        return self._reads.get(
-            'guest-list-2',
-            self._cached.uuid,
-            listing.load_guest_list,
-            fallback=lambda last: last or upstream_list,
+        # With no database, this is what upstream Nova answers.
+        return guest_list or listing.GuestList(
+            device_metadata=self._cached.instance.device_metadata
         )
 
 

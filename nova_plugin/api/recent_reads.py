@@ -41,26 +41,22 @@ class RecentReads:
         self._failed_at: dict[str, float] = {}
 
     def get(
-        self,
-        name: str,
-        instance_id: str,
-        read: Callable[[Any, str], _T],
-        fallback: Callable[[_T | None], _T],
-    ) -> _T:
-        """Return ``read(context, instance_id)``, as of a second ago at most.
+        self, name: str, instance_id: str, read: Callable[[Any, str], _T]
+    ) -> tuple[_T | None, bool]:
+        """Return ``read(context, instance_id)``, and whether it is current.
+
+        If the read fails, the value is the last one that is still cached.
 
         :param name: the value's name in the cache. Two releases share the
             cache during an upgrade, so it changes whenever the type does.
-        :param fallback: gives the value if the read fails, from the last one
-            that was read, if that is still cached
         """
         key = f'outfitter-{name}-{instance_id}'
         cached: tuple[float, _T] | None = self._cache.get(key)
         if cached and 0 <= time.time() - cached[0] < _FRESH_SECONDS:
-            return cached[1]
+            return cached[1], True
         last_value = cached[1] if cached else None
         if self._has_just_failed(instance_id):
-            return fallback(last_value)
+            return last_value, False
         try:
             value: _T = self._threads.start(
                 functools.partial(_read_in_cell, read, instance_id), timeout=0
@@ -73,10 +69,10 @@ class RecentReads:
                 exc,
                 instance_uuid=instance_id,
             )
-            return fallback(last_value)
+            return last_value, False
         if CONF.api.metadata_cache_expiration > 0:
             self._cache.set(key, (time.time(), value))
-        return value
+        return value, True
 
     def _has_just_failed(self, instance_id: str) -> bool:
         since = time.monotonic() - _PAUSE_SECONDS

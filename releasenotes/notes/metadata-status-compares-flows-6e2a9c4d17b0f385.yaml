@@ -6,7 +6,7 @@ features:
     wrong or stray. With ``--json`` each port has a list of ``faults``.
   - |
     With ``debug = true`` the Open vSwitch agent logs why a port gets no
-    metadata, why a stored address is not trusted, and what it applied.
+    metadata, why a stored address is not trusted, and what it changes.
 upgrade:
   - |
     ``outfitter-metadata status`` now also exits 1 for a wrong or stray flow or
