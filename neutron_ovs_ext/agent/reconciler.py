@@ -24,6 +24,7 @@ from neutron_ovs_ext.model import guests
 LOG = logging.getLogger(__name__)
 
 _CHECK_SECONDS = 1
+_MAX_CHECK_SECONDS = 4
 _RETRY_SECONDS = 2
 # The worker starts once no port has been noted for the first of these times,
 # or else after the second.
@@ -88,11 +89,16 @@ class Reconciler:
 
     def run_worker(self) -> None:
         """Reconcile the pending ports whenever there are some, for ever."""
-        check_at, retry_at = 0.0, math.inf
+        checked_at, check_at, retry_at = 0.0, 0.0, math.inf
         while True:
             is_woken = self._wake.wait(max(check_at - time.monotonic(), 0))
             if is_woken or time.monotonic() >= retry_at:
                 self._gather()
+                # Saving records stalls the switch, so a burst gets to finish.
+                check_at = min(
+                    time.monotonic() + _CHECK_SECONDS,
+                    checked_at + _MAX_CHECK_SECONDS,
+                )
                 retry_at = math.inf
                 if not self.reconcile_pending():
                     retry_at = time.monotonic() + _RETRY_SECONDS
@@ -101,7 +107,8 @@ class Reconciler:
                     self.check()
                 except Exception:
                     LOG.exception('Could not check the metadata datapath')
-                check_at = time.monotonic() + _CHECK_SECONDS
+                checked_at = time.monotonic()
+                check_at = checked_at + _CHECK_SECONDS
 
     def run_fetcher(self) -> None:
         """Fetch what the worker lacks from the Neutron server, for ever."""

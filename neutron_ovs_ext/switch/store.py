@@ -48,12 +48,14 @@ class Store:
 
     def read(self, names: Collection[str]) -> dict[str, dict[str, str]]:
         """Return what is stored on each of these ports that still exists."""
-        found = self._bridge.ovsdb.db_list(
-            'Port', names, columns=['name', 'other_config'], if_exists=True
-        ).execute(check_error=True)
-        return {
-            row['name']: _record_keys(row['other_config']) for row in found
-        }
+        api = self._bridge.ovsdb
+        # lookup() uses an index, while db_list() would go through every port.
+        with api.ovsdb_connection.lock:
+            return {
+                name: _record_keys(row.other_config)
+                for name in names
+                if (row := api.lookup('Port', name, default=None))
+            }
 
     def write(self, changed: Collection[records.Record]) -> None:
         self._commit(

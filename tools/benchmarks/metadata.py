@@ -9,7 +9,6 @@ from benchmarks import agents
 from benchmarks import arguments
 from benchmarks import proxies
 from benchmarks import report
-from benchmarks import scale
 
 
 def _guests(text: str) -> int:
@@ -34,9 +33,7 @@ def main() -> None:
     given = arguments.parse(parser)
     cloud = openstack.connect(cloud='admin')
     rows = report.rows(
-        agents.compare(cloud, given.guests),
-        proxies.compare(cloud),
-        scale.seconds_per_port(cloud),
+        agents.compare(cloud, given.guests), proxies.compare(cloud)
     )
     report.show(rows, given.json)
     if given.plot:

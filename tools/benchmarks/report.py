@@ -12,19 +12,18 @@ import prettytable
 from benchmarks import agents
 from benchmarks import clients
 from benchmarks import proxies
-from benchmarks import scale
 
 
 @dataclasses.dataclass(frozen=True)
 class Row:
     measure: str
-    #: The figure without Outfitter, if it was measured.
-    stock: float | None
+    #: The figure without Outfitter.
+    stock: float
     outfitter: float
-    target: str = ''
-    met: bool | None = None
+    target: str
+    met: bool | None
     #: The sides whose guests were still unanswered after that many seconds.
-    unfinished: list[str] = dataclasses.field(default_factory=list)
+    unfinished: list[str]
 
     @property
     def ratio(self) -> str:
@@ -158,32 +157,14 @@ def _proxy_rows(sides: Mapping[str, proxies.Figures]) -> list[Row]:
     ]
 
 
-def _scale_rows(seconds: Mapping[int, float]) -> list[Row]:
-    few, many = scale.FEW, scale.MANY
-    growth = seconds[many] / seconds[few]
-    return [
-        Row(
-            f'Time for a port among {many:,} without guests, ms',
-            None,
-            seconds[many] * 1000,
-        ),
-        Row(
-            f'... over that among {few}', None, growth, '<= 1.5', growth <= 1.5
-        ),
-    ]
-
-
 def rows(
     with_agent: Mapping[str, agents.Figures],
     alone: Mapping[str, proxies.Figures],
-    by_ports: Mapping[int, float],
 ) -> list[Row]:
-    return _agent_rows(with_agent) + _scale_rows(by_ports) + _proxy_rows(alone)
+    return _agent_rows(with_agent) + _proxy_rows(alone)
 
 
-def _number(value: float | None) -> str:
-    if value is None:
-        return ''
+def _number(value: float) -> str:
     bound = '> ' if isinstance(value, clients.Unfinished) else ''
     return bound + (f'{value:,.0f}' if value >= 100 else f'{value:.3g}')
 
@@ -223,7 +204,7 @@ def plot(measured: list[Row], path: pathlib.Path) -> None:
     drawing = figure.Figure(figsize=(7, 0.85 * len(shown)), layout='tight')
     for place, row in enumerate(shown, 1):
         axes = drawing.add_subplot(len(shown), 1, place)
-        values = (row.outfitter, row.stock or 0)
+        values = (row.outfitter, row.stock)
         bars = axes.barh(
             ['Outfitter', 'Stock'],
             values,

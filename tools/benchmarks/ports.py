@@ -1,11 +1,15 @@
 """What a plugged port costs distributed_metadata among few ports and many."""
 
+import json
 import pathlib
 import statistics
 import sys
 import time
-from typing import Any
 
+import openstack
+import prettytable
+
+from benchmarks import arguments
 from benchmarks import echo
 from benchmarks import synthetic_agent
 from cloud_sandbox import process
@@ -19,14 +23,25 @@ FEW, MANY = 200, 2000
 # How many ports are plugged for a sample. They make the number complete.
 _MEASURED = 100
 _ROUNDS = 3
+_TARGET = 1.5
 _TIMEOUT = 900
 
 
-def seconds_per_port(cloud: Any) -> dict[int, float]:
-    """Return the time in the extension, by the number of ports."""
-    with hosts.Host(cloud) as host:
+def main() -> None:
+    given = arguments.parse(arguments.parser('ports'))
+    with hosts.Host(openstack.connect(cloud='admin')) as host:
         run = _Run(host)
-        return {count: run.measure(count) for count in (FEW, MANY)}
+        few, many = (run.measure(count) * 1000 for count in (FEW, MANY))
+    row = {
+        f'Among {FEW}, ms': round(few, 2),
+        f'Among {MANY:,}, ms': round(many, 2),
+        'Ratio': round(many / few, 2),
+        'Target': f'<= {_TARGET}',
+        'Met': many / few <= _TARGET,
+    }
+    table = prettytable.PrettyTable(list(row))
+    table.add_row(list(row.values()))
+    print(json.dumps(row, indent=2) if given.json else table)
 
 
 class _Run:
@@ -75,8 +90,8 @@ class _Run:
         """Return when that many ports are served, and have saved records."""
         path = pathlib.Path(synthetic_agent.socket_path(self._timings))
         unix_socket.ask(path, f'{action} {first} {stop}', _TIMEOUT)
-        # Asking more often would load the switch during the measurement.
-        time.sleep(2)
+        # Asking sooner would load the machine during the measurement.
+        time.sleep(4)
         process.wait_until(
             lambda: self._served() == (total, total),
             f'{total} ports are served',
@@ -92,3 +107,7 @@ class _Run:
             stored.count('outfitter_metadata_ip'),
             len(self._proxy.entries()) // 2,
         )
+
+
+if __name__ == '__main__':
+    main()
