@@ -31,6 +31,9 @@ OLDER_RELEASES = {
 # These tests start sandboxes themselves or need none, so they run outside the
 # shared one.
 OUTSIDE = ('cloud_sandbox', 'nova_fixtures', 'project')
+# These boot no guest and share no service that they change, and the first
+# mostly waits.
+SIDE_BY_SIDE = ('tests/system/ironic_plugin', 'tests/system/neutron_ovs_ext')
 INSIDE = ('outfitter-sandbox', 'run', '--')
 # Apart from the default folder, so that a sandbox in use is left alone.
 STATE_DIR = '/var/lib/outfitter-sandbox-tests'
@@ -168,11 +171,19 @@ class Checks:
                     f'preparing the {tier} tier',
                     [sys.executable, '-m', module, STATE_DIR],
                 )
-            for folder in _folders(tier) if started else ():
-                if folder.name in OUTSIDE:
-                    self._stestr(folder, options=['--serial'])
-                else:
-                    self._stestr(folder, INSIDE, ['--concurrency=2'])
+            folders = _folders(tier) if started else []
+            together = [path for path in folders if str(path) in SIDE_BY_SIDE]
+            with futures.ThreadPoolExecutor(len(SIDE_BY_SIDE)) as pool:
+                list(pool.map(self._sandbox_folder, together))
+            for folder in folders:
+                if folder not in together:
+                    self._sandbox_folder(folder)
+
+    def _sandbox_folder(self, folder: pathlib.Path) -> None:
+        if folder.name in OUTSIDE:
+            self._stestr(folder, options=['--serial'])
+        else:
+            self._stestr(folder, INSIDE, ['--concurrency=2'])
 
     @contextlib.contextmanager
     def _sandbox(self, tier: str) -> Iterator[bool]:
