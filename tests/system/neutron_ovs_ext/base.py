@@ -142,8 +142,11 @@ class HostTestCase(unittest.TestCase):
         """Return a new guest, once it is served."""
         guest = self.plug(self.new_port(*args, **attributes))
         self.await_answer(guest, V6 if ':' in guest.addresses[0] else V4)
-        process.wait_until(lambda: self.stored(guest), 'its record is saved')
+        self.await_record(guest)
         return guest
+
+    def await_record(self, guest):
+        process.wait_until(lambda: self.stored(guest), 'its record is saved')
 
     def await_active(self, port):
         self.neutron.wait_for_status(

@@ -144,6 +144,7 @@ class LifeOfAPortTest(base.HostTestCase):
                     guest.port.id, **{name: getattr(guest.port, name)}
                 )
                 self.await_answer(guest)
+                self.await_record(guest)
 
     def test_port_given_to_another_instance_gets_the_new_identity(self):
         guest = self.boot(0)

@@ -46,6 +46,14 @@ class RestartTest(base.HostTestCase):
         guest = self.boot()
         address = self.stored(guest)
 
+        # If the switch dies during the request with which the agent begins
+        # each round, the agent waits five minutes for the answer.
+        seen = len(self.host.log())
+        process.wait_until(
+            lambda: 'completed. Processed ports' in self.host.log()[seen:],
+            'the agent is between two rounds',
+            interval=0.05,
+        )
         self.host.kill('ovs-vswitchd')
         self.host.start_switch()
 
