@@ -192,4 +192,8 @@ def _has_content(path: pathlib.Path, content: str) -> bool:
 
 def _has_syslog() -> bool:
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as client:
-        return client.connect_ex(config.SYSLOG_SOCKET) == 0
+        try:
+            client.connect(config.SYSLOG_SOCKET)
+        except OSError:
+            return False
+    return True
