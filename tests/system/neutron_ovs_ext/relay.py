@@ -11,12 +11,13 @@ NOVA = ('127.0.0.1', 8775)
 Request = collections.namedtuple('Request', 'path headers peer')
 
 
-class Relay(http.server.ThreadingHTTPServer):
+class Server(http.server.ThreadingHTTPServer):
+    """Serves in the background from its creation to the end of its context."""
+
     request_queue_size = 128
 
-    def __init__(self, address, tls=None, port=0):
-        super().__init__((address, port), _Handler)
-        self.requests = []
+    def __init__(self, endpoint, handler, tls=None):
+        super().__init__(endpoint, handler)
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         threading.Thread(target=self.serve_forever, daemon=True).start()
@@ -32,6 +33,12 @@ class Relay(http.server.ThreadingHTTPServer):
 
     def handle_error(self, request, client_address):
         """Ignore it: the tests close connections, and check the answers."""
+
+
+class Relay(Server):
+    def __init__(self, address, tls=None, port=0):
+        self.requests = []
+        super().__init__((address, port), _Handler, tls)
 
 
 class _Handler(http.server.BaseHTTPRequestHandler):

@@ -26,6 +26,7 @@ from neutron_ovs_ext.model import guests
 from neutron_ovs_ext.proxy import config
 from neutron_ovs_ext.proxy import paths
 from neutron_ovs_ext.proxy import runtime
+from tests.system.neutron_ovs_ext import relay
 from tests.unit.neutron_ovs_ext import samples
 
 NOVA = ('127.0.0.11', '127.0.0.12')
@@ -33,25 +34,16 @@ NOVA = ('127.0.0.11', '127.0.0.12')
 PATIENCE = 5
 
 
-class Nova(http.server.ThreadingHTTPServer):
+class Nova(relay.Server):
     def __init__(self, address):
-        super().__init__((address, 8775), _Handler)
         self.paths = collections.Counter()
         self.is_awake = threading.Event()
         self.is_awake.set()
-        threading.Thread(target=self.serve_forever, daemon=True).start()
-
-    def server_bind(self):
-        # The base class would ask DNS for its own name.
-        self.socket.bind(self.server_address)
+        super().__init__((address, 8775), _Handler)
 
     def __exit__(self, *error):
         self.is_awake.set()
-        self.shutdown()
-        self.server_close()
-
-    def handle_error(self, request, client_address):
-        """Ignore it: the tests close connections, and check the answers."""
+        super().__exit__(*error)
 
 
 class _Handler(http.server.BaseHTTPRequestHandler):
