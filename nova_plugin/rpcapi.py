@@ -29,8 +29,8 @@ VERSION = '1.2'
 _BASE_VERSION = '1.1'
 # No service listens on this topic.
 _CHECK_TOPIC = 'outfitter-queue-check'
-# Enough to replace a stale connection, or to find a live node of a cluster.
-_SEND_RETRIES = 4
+#: Enough to replace a stale connection, or to find a live node of a cluster.
+SEND_RETRIES = 4
 
 _TOO_OLD = (
     'This needs a version of outfitter-nova-compute that the host does not '
@@ -69,7 +69,7 @@ class Client:
     def check_queue(self, context: Any) -> None:
         """Return once the message queue has confirmed a message for nobody."""
         client = self._router.client(context).prepare(
-            topic=_CHECK_TOPIC, retry=_SEND_RETRIES
+            topic=_CHECK_TOPIC, retry=SEND_RETRIES
         )
         client.cast(context, 'check_queue')
 
@@ -188,22 +188,31 @@ class Client:
         self, context: Any, target: dict[str, Any], method: str, **args: Any
     ) -> Any:
         client = self._router.client(context).prepare(
-            **{'retry': _SEND_RETRIES, **target}
+            **{'retry': SEND_RETRIES, **target}
         )
-        try:
-            return client.call(context, method, **args)
-        except (
-            oslo_messaging.MessageDeliveryFailure,
-            # oslo.messaging lets these through when it opens a connection.
-            kombu.exceptions.OperationalError,
-            ConnectionError,
-            TimeoutError,
-        ) as exc:
-            raise QueueUnreachable(str(exc)) from exc
-        except oslo_messaging.MessagingException as exc:
-            # The error comes back as a RemoteError, or as a subclass of its
-            # own type whose name has the suffix _Remote.
-            error_name = getattr(exc, 'exc_type', type(exc).__name__)
-            if not error_name.startswith('UnsupportedVersion'):
-                raise
-            raise HostUnsupported() from exc
+        return call(client, context, method, **args)
+
+
+def call(client: Any, context: Any, method: str, **args: Any) -> Any:
+    """Call a method in the plugin's namespace.
+
+    :raises QueueUnreachable:
+    :raises HostUnsupported:
+    """
+    try:
+        return client.call(context, method, **args)
+    except (
+        oslo_messaging.MessageDeliveryFailure,
+        # oslo.messaging lets these through when it opens a connection.
+        kombu.exceptions.OperationalError,
+        ConnectionError,
+        TimeoutError,
+    ) as exc:
+        raise QueueUnreachable(str(exc)) from exc
+    except oslo_messaging.MessagingException as exc:
+        # The error comes back as a RemoteError, or as a subclass of its own
+        # type whose name has the suffix _Remote.
+        error_name = getattr(exc, 'exc_type', type(exc).__name__)
+        if not error_name.startswith('UnsupportedVersion'):
+            raise
+        raise HostUnsupported() from exc

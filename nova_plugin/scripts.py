@@ -1,5 +1,9 @@
 """The console scripts, which check Nova's version before they import it."""
 
+import logging
+import sys
+import warnings
+
 from nova_plugin import upstream
 
 
@@ -19,7 +23,24 @@ def device_cleaner() -> None:
     )
 
 
+def flavor_lint() -> int:
+    # What Nova and its libraries have to say would hide the findings.
+    logging.disable(logging.WARNING)
+    if not sys.warnoptions:
+        warnings.simplefilter('ignore')
+    status: int = upstream.FLAVOR_LINT.launch(
+        'nova_plugin.extra_specs.lint:main', 'nova-api'
+    )
+    return status
+
+
 def metadefs() -> None:
     upstream.IMAGE_PROPERTIES.launch(
         'nova_plugin.extra_specs.metadefs:main', 'nova-api'
+    )
+
+
+def scheduler() -> None:
+    upstream.SCHEDULER.launch(
+        'nova_plugin.scheduler.cmd:main', 'nova-scheduler'
     )

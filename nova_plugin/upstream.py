@@ -7,12 +7,14 @@ _API = 'nova.api.openstack.compute'
 _MANAGER = 'nova.compute.manager:ComputeManager'
 _DRIVER = 'nova.virt.libvirt.driver:LibvirtDriver'
 _TRACKER = 'nova.compute.resource_tracker:ResourceTracker'
+_HOST_MANAGER = 'nova.scheduler.host_manager:HostManager'
 _REPORT = 'nova.scheduler.client.report:SchedulerReportClient'
 _DEVICE_LIST = {
     'nova.api.metadata.base:InstanceMetadata._get_device_metadata': (
         'self version'
     ),
 }
+_DEFINITIONS = {'stevedore.extension:ExtensionManager._load_one_plugin': None}
 _NOTIFICATIONS = {
     'oslo_messaging.transport:Transport._send_notification': (
         'self target ctxt message version retry'
@@ -38,6 +40,10 @@ API = upstream.Contract(
         'nova.api.openstack.wsgi:Resource.get_body': 'self request',
         'nova.api.validation.extra_specs.validators:NAMESPACES': None,
         'nova.api.validation.extra_specs.validators:VALIDATORS': None,
+        'nova.compute.api:_get_image_meta_obj': 'image_meta_dict',
+        'nova.compute.api:API._validate_flavor_image_nostatus': (
+            'context image flavor root_bdm validate_numa validate_pci'
+        ),
         'nova.compute.api:API._check_and_transform_bdm': (
             'self context base_options flavor image_meta min_count max_count '
             'block_device_mapping legacy_bdm'
@@ -54,7 +60,7 @@ API = upstream.Contract(
         'nova.api.wsgi:Router.__init__': 'self mapper',
         'nova.api.wsgi:Router()._router': None,
         'nova.policy:_ENFORCER': None,
-        'stevedore.extension:ExtensionManager._load_one_plugin': None,
+        **_DEFINITIONS,
     },
     hooks={
         f'{_API}.attach_interfaces': 'attach_interface',
@@ -68,6 +74,7 @@ API = upstream.Contract(
         f'{_API}.routes:APIRouterV21.__init__': 'c346401c',
         f'{_API}.routes:_create_controller': 'a201ce4e',
         'nova.api.wsgi:Router.__call__': '1000dfe0',
+        'nova.compute.api:API._validate_and_build_base_options': '',
         'nova.api.validation.extra_specs.validators:validate': '4997e2e9',
         'nova.api.validation.extra_specs.base:ExtraSpecValidator'
         '._validate_str': 'aaa55b7a',
@@ -111,6 +118,35 @@ IMAGE_PROPERTIES = upstream.Contract(
     names={
         'nova.objects.image_meta:ImageMetaProps._legacy_property_map': None
     },
+)
+
+SCHEDULER = upstream.Contract(
+    'nova',
+    modules=['nova_plugin.scheduler.manager'],
+    prepare=['nova.objects:register_all'],
+    names={
+        f'{_HOST_MANAGER}().aggs_by_id': None,
+        f'{_HOST_MANAGER}().enabled_filters': None,
+        f'{_HOST_MANAGER}.get_host_states_by_uuids': (
+            'self context compute_uuids spec_obj'
+        ),
+        'nova.scheduler.utils:ResourceRequest()._rg_by_id': None,
+        'nova.service:SERVICE_MANAGERS': None,
+    },
+    repeats={
+        'nova.compute.claims:Claim._test_numa_topology': '',
+        'nova.filters:BaseFilterHandler.get_filtered_objects': '',
+        'nova.scheduler.manager:SchedulerManager._schedule': '',
+        'nova.scheduler.manager:SchedulerManager.select_destinations': '',
+        'nova.scheduler.request_filter:process_reqspec': '',
+    },
+)
+
+FLAVOR_LINT = upstream.Contract(
+    'nova',
+    modules=['nova_plugin.extra_specs.lint'],
+    prepare=['nova.objects:register_all'],
+    names=_DEFINITIONS,
 )
 
 CLEANER = upstream.Contract(

@@ -55,6 +55,8 @@ baremetal_deploy_template_enable = _deferred(
 )
 extra_spec_list = _deferred('extra_spec:ListExtraSpec')
 extra_spec_show = _deferred('extra_spec:ShowExtraSpec')
+flavor_capacity = _deferred('flavor_scheduling:ListFlavorCapacity')
+flavor_explain = _deferred('flavor_scheduling:ExplainFlavor')
 flavor_validate = _deferred('flavor:ValidateFlavor')
 otu_device_clean = _deferred('otu_device:CleanOtuDevice')
 otu_device_history = _deferred('otu_history:ListOtuDeviceHistory')

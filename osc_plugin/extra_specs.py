@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 import dataclasses
-import json
 from typing import Any, Self
 from urllib import parse
 
@@ -10,15 +9,14 @@ from keystoneauth1 import adapter
 from openstack import resource
 
 from osc_plugin import base
+from osc_plugin import flavor_batches
 
 VERSION = '1.3'
+#: The version that checks with an image, and says what is unbootable.
+DETAILS_VERSION = '1.5'
 MODES = ('strict', 'permissive', 'off')
 #: As the mode of a check: what a write that asks for no mode would get.
 DEFAULT = 'default'
-
-# The API takes at most 100 flavors at once, and by default 112 KiB.
-_BATCH_FLAVORS = 100
-_BATCH_BYTES = 100_000
 
 
 def is_offered(session: adapter.Adapter) -> bool:
@@ -79,56 +77,62 @@ class Finding:
     severity: str
     problem: str
     fix: str | None
+    #: Whether this is advice on a flavor that no host could ever start. It is
+    #: always False before Outfitter API 1.5.
+    unbootable: bool = False
 
     def __str__(self) -> str:
         return ' '.join(filter(None, [f'{self.key}:', self.problem, self.fix]))
+
+
+_TOO_LARGE = Finding(
+    'extra_specs',
+    'advice',
+    "Nova's own specs are too many for one request, and so were each checked "
+    'alone.',
+    None,
+)
 
 
 def check_flavors(
     session: adapter.Adapter,
     flavors: Iterable[Mapping[str, Any]],
     validation: str = 'strict',
+    image_id: str | None = None,
 ) -> Iterator[list[Finding]]:
     """Yield the findings of each flavor in turn, and store nothing.
 
     :param flavors: Each has ``extra_specs``. With ``vcpus`` and ``ram`` it is
-        checked whole, and can have ``disk``, ``ephemeral`` and ``swap``.
+        checked whole, and can have ``disk``, ``ephemeral`` and ``swap``. A
+        size or a value of None is one that is not known.
     :param validation: A mode, or :data:`DEFAULT`.
+    :param image_id: The image to check them with. This, and a value of None,
+        need Outfitter API 1.5.
     """
-    for batch in _batches(flavors):
+    image = {'image_id': image_id} if image_id else {}
+    findings: list[Finding] = []
+    for batch in flavor_batches.of(flavors):
         response = base.send(
             session,
             '/flavor-checks',
             'POST',
-            version=VERSION,
+            version=DETAILS_VERSION if image else VERSION,
             params={'validation': validation},
-            json={'flavors': batch},
+            json={'flavors': [part.body for part in batch], **image},
         )
-        for result in response.json()['flavors']:
-            yield [
+        for part, result in zip(
+            batch, response.json()['flavors'], strict=True
+        ):
+            findings += [
                 Finding(
-                    found['key'],
-                    found['severity'],
-                    found['problem'],
-                    found['fix'],
+                    *(found['key'], found['severity']),
+                    *(found['problem'], found['fix']),
+                    found.get('unbootable', False),
                 )
                 for found in result['findings']
             ]
-
-
-def _batches(
-    flavors: Iterable[Mapping[str, Any]],
-) -> Iterator[list[Mapping[str, Any]]]:
-    batch: list[Mapping[str, Any]] = []
-    total = 0
-    for flavor in flavors:
-        size = len(json.dumps(flavor))
-        if batch and (
-            len(batch) == _BATCH_FLAVORS or total + size > _BATCH_BYTES
-        ):
-            yield batch
-            batch, total = [], 0
-        batch.append(flavor)
-        total += size
-    if batch:
-        yield batch
+            if part.is_unchecked_whole:
+                findings.append(_TOO_LARGE)
+            if part.is_last:
+                yield findings
+                findings = []

@@ -241,6 +241,26 @@ class Code(enum.StrEnum):
         404,
         'No definition has this name or covers this key.',
     )
+    FLAVOR_NOT_FOUND = (
+        'outfitter.flavor.not_found',
+        404,
+        'There is no such flavor.',
+    )
+    IMAGE_NOT_FOUND = (
+        'outfitter.image.not_found',
+        400,
+        'There is no such image, or the caller cannot see it.',
+    )
+    SCHEDULER_UNSUPPORTED = (
+        'outfitter.scheduler.unsupported',
+        409,
+        'The scheduler that took the request does not run Outfitter.',
+    )
+    SCHEDULER_UNAVAILABLE = (
+        'outfitter.scheduler.unavailable',
+        409,
+        'No scheduler answered, or it could not read Placement.',
+    )
 
     # Deploy templates
 

@@ -34,6 +34,8 @@ class BadFile(Exception):
 
     def __init__(self, problem: str, line: int | None = None) -> None:
         super().__init__(f'line {line}: {problem}' if line else problem)
+        self.problem = problem
+        self.line = line
 
 
 class BadSyntax(BadFile):

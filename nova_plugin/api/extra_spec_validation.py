@@ -55,6 +55,8 @@ class Validation:
     mode: checks.Mode | None
     #: Whether upstream Nova's validators are consulted.
     uses_nova_validators: bool = False
+    # The unknown keys for which a known one has been searched.
+    _searched: set[str] = dataclasses.field(default_factory=set)
 
     @classmethod
     def for_request(cls, req: wsgi.Request, *extra_modes: str) -> Self:
@@ -89,9 +91,12 @@ class Validation:
         return cls(None, nova_validates)
 
     def check(
-        self, specs: Mapping[str, str]
+        self, specs: Mapping[str, str | None]
     ) -> Iterator[tuple[Severity, checks.Finding]]:
-        """Yield each finding that counts in this mode, with its severity."""
+        """Yield each finding that counts in this mode, with its severity.
+
+        Of a spec whose value is None, only the key is checked.
+        """
         for key, value in specs.items():
             results = list(self._check_one(key, value))
             if LOG.isEnabledFor(logging.DEBUG):
@@ -107,10 +112,28 @@ class Validation:
             LOG.debug("Nova's validators refuse the extra spec %r.", key)
         return refusal
 
+    def _examine(
+        self, key: str, value: str | None
+    ) -> tuple[checks.Finding, ...]:
+        """Examine a spec. A request gets only so many suggestions of keys."""
+        registry = get_registry()
+        findings = registry.examine(key, value, suggest=False)
+        if findings and len(self._searched) < MAX_SPECS:
+            self._searched.add(key)
+        if key in self._searched:
+            return registry.examine(key, value)
+        return findings
+
     def _check_one(
-        self, key: str, value: str
+        self, key: str, value: str | None
     ) -> Iterator[tuple[Severity, checks.Finding]]:
-        findings = get_registry().examine(key, value)
+        findings = self._examine(key, value)
+        if value is None:
+            for finding in findings:
+                mode = self.mode or checks.Mode.PERMISSIVE
+                if severity := checks.severity(finding, mode):
+                    yield severity, finding
+            return
         if self.mode is None:
             yield from self._rate_as_nova(key, value, findings)
             return

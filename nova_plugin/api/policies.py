@@ -20,10 +20,13 @@ REPORT_OTU_HISTORY = 'outfitter:otu-history:report'
 LIST_EXTRA_SPECS = 'outfitter:extra-specs:index'
 SHOW_EXTRA_SPEC = 'outfitter:extra-specs:show'
 CHECK_FLAVORS = 'outfitter:flavor-checks:create'
+EXPLAIN_FLAVOR = 'outfitter:flavors:explain'
+SHOW_CAPACITY = 'outfitter:flavors:capacity'
 
 _ANY_READER = 'role:reader or role:service'
 _DEVICES = '/servers/{server_id}/devices'
 _DEVICE = f'{_DEVICES}/{{device_id}}'
+_FLAVOR = '/flavors/{flavor_id}'
 _OTU_DEVICE = '/otu-devices/{host}/{device}'
 
 _RULES = [
@@ -129,6 +132,20 @@ _RULES = [
         check_str=base.ADMIN,
         description='Check flavors without storing them.',
         operations=[{'method': 'POST', 'path': '/flavor-checks'}],
+        scope_types=['project'],
+    ),
+    policy.DocumentedRuleDefault(
+        name=EXPLAIN_FLAVOR,
+        check_str=base.ADMIN,
+        description='Show which hosts could take a flavor, or why none can.',
+        operations=[{'method': 'GET', 'path': f'{_FLAVOR}/explanation'}],
+        scope_types=['project'],
+    ),
+    policy.DocumentedRuleDefault(
+        name=SHOW_CAPACITY,
+        check_str=base.ADMIN,
+        description='Show how many more servers of a flavor each host takes.',
+        operations=[{'method': 'GET', 'path': f'{_FLAVOR}/capacity'}],
         scope_types=['project'],
     ),
 ]

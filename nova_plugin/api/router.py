@@ -21,6 +21,7 @@ from nova_plugin.api import extra_specs
 from nova_plugin.api import faults
 from nova_plugin.api import flavor_checks
 from nova_plugin.api import flavor_extra_specs
+from nova_plugin.api import flavor_scheduling
 from nova_plugin.api import otu_devices
 from nova_plugin.api import otu_history
 from nova_plugin.api import resource
@@ -63,6 +64,10 @@ _OWN_ROUTES = {
     ],
     flavor_checks.FlavorChecksController: [
         ('POST', '/flavor-checks', 'create')
+    ],
+    flavor_scheduling.FlavorSchedulingController: [
+        ('GET', '/flavors/{flavor_id}/explanation', 'explain'),
+        ('GET', '/flavors/{flavor_id}/capacity', 'capacity'),
     ],
 }
 

@@ -41,6 +41,8 @@ class Finding:
     key: str
     problem: str
     fix: str | None = None
+    #: Whether no host could ever start a server of the flavor.
+    unbootable: bool = False
 
     def __str__(self) -> str:
         return ' '.join(filter(None, [f'{self.key}:', self.problem, self.fix]))

@@ -1,5 +1,6 @@
 """Finding the definition of an extra spec, and checking the spec with it."""
 
+import collections
 from collections.abc import Sequence
 import functools
 import re
@@ -35,9 +36,18 @@ class Registry:
         self._by_name = {
             definition.name: definition for definition in definitions
         }
-        self._parameterized = [
-            definition for definition in definitions if definition.parameters
-        ]
+        # Most patterns end in a fixed trait or resource class, and a key need
+        # only be compared with those that end as it does.
+        self._by_ending: dict[str | None, list[Definition]] = (
+            collections.defaultdict(list)
+        )
+        for definition in definitions:
+            if definition.parameters:
+                ending = _ending(definition.name)
+                is_fixed = ':' in definition.name and '{' not in ending
+                self._by_ending[ending if is_fixed else None].append(
+                    definition
+                )
         self._ranks = {name: rank for rank, name in enumerate(self._by_name)}
         self._suggester = suggestions.Suggester(
             definitions, lambda key: self.find(key) is not None
@@ -99,7 +109,8 @@ class Registry:
         """Return every definition that matches a key, by rank."""
         matching = [
             definition
-            for definition in self._parameterized
+            for ending in (_ending(key), None)
+            for definition in self._by_ending.get(ending, ())
             if definition.regex.fullmatch(key)
         ]
         if exact := self._exact(key):
@@ -112,20 +123,33 @@ class Registry:
         is_novas = definition is not None and definition.source == NOVA
         return key.startswith(self._site_prefixes) and not is_novas
 
-    def _examine(self, key: str, value: str) -> tuple[checks.Finding, ...]:
-        if unstorable := checks.find_unstorable(key, value):
+    def _examine(
+        self, key: str, value: str | None, suggest: bool = True
+    ) -> tuple[checks.Finding, ...]:
+        """Return what is wrong with a spec.
+
+        :param value: None if it is not known, so that only the key is checked.
+        :param suggest: Whether to search for the key that was meant, which
+            takes far longer than the rest.
+        """
+
+        def bad_key(kind: checks.Kind, problem: str) -> checks.Finding:
+            fix = _did_you_mean(self.suggest(key)) if suggest else None
+            return checks.Finding(kind, key, problem, fix)
+
+        if unstorable := checks.find_unstorable(key, value or ''):
             return (unstorable,)
         if not _VALID_KEY.fullmatch(key):
             problem = 'a key has only letters, digits, spaces and - _ : .'
-            return (self._key_finding(checks.Kind.UNSTORABLE, key, problem),)
+            return (bad_key(checks.Kind.UNSTORABLE, problem),)
         definition = self.find(key)
         if self._is_site_key(key, definition):
             return ()
         if definition is None:
             problem = 'this is not a known extra spec.'
-            return (self._key_finding(checks.Kind.UNKNOWN_KEY, key, problem),)
+            return (bad_key(checks.Kind.UNKNOWN_KEY, problem),)
         findings = []
-        if flaw := definition.rule.examine(value):
+        if value is not None and (flaw := definition.rule.examine(value)):
             kind = (
                 checks.Kind.BAD_VALUE
                 if flaw.fatal
@@ -145,11 +169,9 @@ class Registry:
             )
         return tuple(findings)
 
-    def _key_finding(
-        self, kind: checks.Kind, key: str, problem: str
-    ) -> checks.Finding:
-        fix = _did_you_mean(self.suggest(key))
-        return checks.Finding(kind, key, problem, fix)
+
+def _ending(key: str) -> str:
+    return key.rpartition(':')[2]
 
 
 def _did_you_mean(suggestion: str | None) -> str | None:

@@ -10,11 +10,13 @@ from typing import Any, TypeVar
 
 from cliff import columns
 from openstack import exceptions as sdk_exceptions
+from openstack import utils
 from osc_lib import exceptions
 from osc_lib.command import command
 
 from osc_plugin import base
 from outfitter import errors
+from outfitter import terminal
 
 _Item = TypeVar('_Item')
 
@@ -44,7 +46,26 @@ def find_flavor(compute: Any, name_or_id: str) -> Any:
             name_or_id, get_extra_specs=True, ignore_missing=False
         )
     except sdk_exceptions.NotFoundException as exc:
-        raise exceptions.CommandError(printable(exc.message)) from exc
+        raise exceptions.CommandError(terminal.printable(exc.message)) from exc
+
+
+def all_flavors(compute: Any) -> list[Any]:
+    """Return every flavor, public and private, with its extra specs."""
+    # From 2.61, each flavor in the list comes with its extra specs.
+    has_specs = utils.supports_microversion(compute, '2.61')
+    return list(compute.flavors(is_public=None, get_extra_specs=not has_specs))
+
+
+def find_image_id(app: Any, name_or_id: str | None) -> str | None:
+    if name_or_id is None:
+        return None
+    try:
+        image = app.client_manager.image.find_image(
+            name_or_id, ignore_missing=False
+        )
+    except sdk_exceptions.NotFoundException as exc:
+        raise exceptions.CommandError(terminal.printable(exc.message)) from exc
+    return str(image.id)
 
 
 def with_progress(
@@ -59,19 +80,11 @@ def with_progress(
         yield item
 
 
-def printable(text: str) -> str:
-    """Escape the characters that a terminal would act on, or cannot show."""
-    return ''.join(
-        character if character.isprintable() else ascii(character)[1:-1]
-        for character in text
-    )
-
-
 class Cell(columns.FormattableColumn[str | None]):
     """Text that is shown with its control characters escaped."""
 
     def human_readable(self) -> str:
-        return printable(self._value or '')
+        return terminal.printable(self._value or '')
 
     def __lt__(self, other: Any) -> bool:
         return (self._value or '') < (other.machine_readable() or '')
@@ -122,7 +135,7 @@ def check_plugin(
 def message_of(error: sdk_exceptions.HttpException) -> str:
     """Return one line for a failed request. It may quote a user's text."""
     is_refusal = error.status_code in (400, 403, 404, 409)
-    return printable(
+    return terminal.printable(
         error.details if is_refusal and error.details else str(error)
     )
 

@@ -11,6 +11,7 @@ from osc_lib import exceptions
 
 from osc_plugin import baremetal
 from osc_plugin.v1 import common
+from outfitter import terminal
 
 _TRAIT = re.compile(r'trait[\w-]*:(.+)')
 _UNVERIFIED = 'In-band: not yet verified, until the agent has booted.'
@@ -50,7 +51,7 @@ class ShowDeployPlan(common.Lister):
     def run(self, parsed_args: argparse.Namespace) -> int:
         status = super().run(parsed_args)
         for remark in self._remarks:
-            self.app.stderr.write(f'{common.printable(remark)}\n')
+            self.app.stderr.write(f'{terminal.printable(remark)}\n')
         return status or int(self._is_refused)
 
     def take_action(

@@ -15,6 +15,7 @@ from osc_plugin import base
 from osc_plugin import hooks
 from osc_plugin.v1 import common
 from osc_plugin.v1 import json_options
+from outfitter import terminal
 
 LOG = logging.getLogger(__name__)
 
@@ -191,7 +192,7 @@ class ShowTemplate(_Hook):
             LOG.warning(
                 'Warning: the aliases and the description could not be read: '
                 '%s',
-                common.printable(str(exc)),
+                terminal.printable(str(exc)),
             )
             return return_code
         return _with_our_fields(return_code, template)

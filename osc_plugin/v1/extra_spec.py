@@ -11,6 +11,7 @@ from osc_lib.command import command
 
 from osc_plugin import extra_specs
 from osc_plugin.v1 import common
+from outfitter import terminal
 
 _WIDTH = 72
 
@@ -18,7 +19,7 @@ _WIDTH = 72
 class _Prose(columns.FormattableColumn[str]):
     def human_readable(self) -> str:
         return '\n'.join(
-            textwrap.fill(common.printable(line), _WIDTH)
+            textwrap.fill(terminal.printable(line), _WIDTH)
             for line in self._value.splitlines()
         )
 

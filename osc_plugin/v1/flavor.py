@@ -1,29 +1,30 @@
 """The ``openstack flavor validate`` command."""
 
 import argparse
-from collections.abc import Iterable, Iterator, Sequence
-import sys
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from openstack import utils
 from osc_lib import exceptions
 
 from osc_plugin import extra_specs
 from osc_plugin.v1 import common
+from outfitter import terminal
 from outfitter import yaml_files
 from outfitter.flavor_files import flavor_file
-from outfitter.flavor_files.flavor_file import Flavor
+from outfitter.flavor_files import report
+from outfitter.flavor_files.flavors import Flavor
 
-_COLUMNS = ('Flavor', 'Key', 'Severity', 'Problem', 'Fix')
-# The API's limits on one flavor.
-_MAX_SPECS = 256
-_MAX_LENGTH = 255
+_COLUMNS = ('Flavor', 'Key', 'Severity', 'Problem', 'Fix', 'Unbootable')
+_FILE_COLUMNS = ('File', 'Line')
+# The API needs only one character over its limit to report the length.
+_CUT = slice(256)
 
 
 class ValidateFlavor(common.Lister):
     """Check flavors, in the cloud or in a file; exit with 1 on any error"""
 
-    _has_errors = False
+    _fails = False
+    _count = ''
 
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
@@ -43,15 +44,23 @@ class ValidateFlavor(common.Lister):
             help='A YAML or JSON file of flavors, or - (repeat for more)',
         )
         parser.add_argument(
+            '--image',
+            metavar='<image>',
+            help='Check them with this image (default: one with no properties)',
+        )
+        parser.add_argument(
             '--validation',
             choices=extra_specs.MODES[:2],
             default='strict',
             help='permissive makes an unknown key a warning (default: strict)',
         )
+        report.add_fail_on(parser, report.ERROR)
         return parser
 
     def run(self, parsed_args: argparse.Namespace) -> int:
-        return super().run(parsed_args) or int(self._has_errors)
+        status = super().run(parsed_args)
+        self.app.stderr.write(f'{self._count}\n')
+        return status or int(self._fails)
 
     def take_action(
         self, parsed_args: argparse.Namespace
@@ -65,72 +74,74 @@ class ValidateFlavor(common.Lister):
             raise exceptions.CommandError(
                 'Name flavors or give --all, not both.'
             )
-        flavors = [flavor for name in args.file for flavor in _read(name)]
+        found: list[tuple[str | None, Flavor]] = [
+            (path, flavor) for path in args.file for flavor in _read(path)
+        ]
         compute = common.compute(self.app)
-        flavors += _fetch(compute, args)
-        with common.api_errors(compute, extra_specs.VERSION):
-            results = extra_specs.check_flavors(
-                compute, map(_body, flavors), args.validation
-            )
-            rows = [
-                (
-                    flavor.name,
-                    finding.key,
-                    finding.severity,
-                    finding.problem,
-                    finding.fix,
-                )
-                for flavor, findings in zip(
-                    common.with_progress(self.app, flavors, 'flavors'),
-                    results,
-                    strict=True,
-                )
-                for finding in findings
-            ]
-        self._has_errors = any(
-            severity == 'error' for _, _, severity, *_ in rows
-        )
-        return _COLUMNS, rows
+        found += [(None, flavor) for flavor in _fetch(compute, args)]
+        rows = self._check(compute, args, found)
+        self._fails = report.fails(rows, args.fail_on)
+        self._count = report.count([flavor for _, flavor in found])
+        columns = _COLUMNS + (_FILE_COLUMNS if args.file else ())
+        return columns, [
+            [getattr(row, column.lower()) for column in columns]
+            for row in rows
+        ]
+
+    def _check(
+        self,
+        compute: Any,
+        args: argparse.Namespace,
+        found: Sequence[tuple[str | None, Flavor]],
+    ) -> list[report.Row]:
+        version = extra_specs.VERSION
+        if (
+            args.image
+            or args.fail_on == report.UNBOOTABLE
+            or any(any(flavor.templates()) for _, flavor in found)
+        ):
+            version = extra_specs.DETAILS_VERSION
+            common.require_version(compute, version)
+        image_id = common.find_image_id(self.app, args.image)
+        rows: list[report.Row] = []
+        with common.api_errors(compute, version):
+            bodies = (_body(flavor) for _, flavor in found)
+            for (path, flavor), findings in zip(
+                common.with_progress(self.app, found, 'flavors'),
+                extra_specs.check_flavors(
+                    compute, bodies, args.validation, image_id
+                ),
+                strict=True,
+            ):
+                rated = ((finding.severity, finding) for finding in findings)
+                rows += report.rows_of(path, flavor, rated)
+        return rows
 
 
-def _read(name: str) -> list[Flavor]:
+def _read(path: str) -> list[Flavor]:
     try:
-        if name == '-':
-            return flavor_file.read(sys.stdin.buffer)
-        with open(name, 'rb') as file:
-            return flavor_file.read(file)
-    except OSError as exc:
-        raise exceptions.CommandError(
-            common.printable(f'{name}: {exc.strerror}.')
-        ) from exc
+        return flavor_file.read_path(path)
     except yaml_files.BadFile as exc:
         raise exceptions.CommandError(
-            common.printable(f'{name}: {exc}')
+            terminal.printable(f'{path}: {exc}')
         ) from exc
 
 
-def _fetch(compute: Any, args: argparse.Namespace) -> Iterator[Flavor]:
+def _fetch(compute: Any, args: argparse.Namespace) -> list[Flavor]:
     if args.all:
-        # From 2.61, each flavor in the list comes with its extra specs.
-        has_specs = utils.supports_microversion(compute, '2.61')
-        flavors = compute.flavors(
-            is_public=None, get_extra_specs=not has_specs
-        )
+        flavors = common.all_flavors(compute)
     else:
         flavors = [common.find_flavor(compute, name) for name in args.flavors]
-    for flavor in flavors:
-        sizes = extra_specs.sizes_of(flavor)
-        yield Flavor(flavor.name, flavor.extra_specs, sizes)
+    return [
+        Flavor(flavor.name, flavor.extra_specs, extra_specs.sizes_of(flavor))
+        for flavor in flavors
+    ]
 
 
 def _body(flavor: Flavor) -> dict[str, Any]:
-    if len(flavor.extra_specs) > _MAX_SPECS:
-        raise exceptions.CommandError(
-            common.printable(
-                f'Flavor {flavor.name} has over {_MAX_SPECS} extra specs.'
-            )
-        )
-    # The API needs only one character over its limit to report the length.
-    cut = slice(_MAX_LENGTH + 1)
-    specs = {key[cut]: value[cut] for key, value in flavor.extra_specs.items()}
-    return {**flavor.sizes, 'extra_specs': specs}
+    body = flavor.to_check()
+    specs = {
+        key[_CUT]: value and value[_CUT]
+        for key, value in body['extra_specs'].items()
+    }
+    return {**body, 'extra_specs': specs}

@@ -13,6 +13,7 @@ from osc_plugin import extra_specs
 from osc_plugin import hooks
 from osc_plugin import resources
 from osc_plugin.v1 import common
+from outfitter import terminal
 
 LOG = logging.getLogger(__name__)
 
@@ -73,7 +74,7 @@ class _Validation(hooks.Hook):
             raise exceptions.CommandError(common.message_of(exc)) from exc
         errors = []
         for finding in findings:
-            text = common.printable(str(finding))
+            text = terminal.printable(str(finding))
             # A fault that the flavor had before is no reason to refuse.
             if finding.severity == 'error' and finding.key in args.properties:
                 errors.append(text)

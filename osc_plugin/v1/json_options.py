@@ -9,8 +9,8 @@ from typing import Any
 
 from osc_lib import exceptions
 
-from osc_plugin.v1 import common
 from outfitter import json_body
+from outfitter import terminal
 from outfitter import yaml_files
 
 
@@ -83,4 +83,4 @@ def _encode_date(value: object) -> str:
 
 
 def _refusal(message: str) -> exceptions.CommandError:
-    return exceptions.CommandError(common.printable(message))
+    return exceptions.CommandError(terminal.printable(message))

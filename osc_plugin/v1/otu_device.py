@@ -11,6 +11,7 @@ from osc_lib.command import command
 
 from osc_plugin import resources
 from osc_plugin.v1 import common
+from outfitter import terminal
 
 LOG = logging.getLogger(__name__)
 
@@ -58,7 +59,7 @@ _SHOWN_FIELDS = (
 class _History(cliff_columns.FormattableColumn[list[dict[str, Any]]]):
     def human_readable(self) -> str:
         return '\n'.join(
-            common.printable(_line(event)) for event in self._value
+            terminal.printable(_line(event)) for event in self._value
         )
 
 
@@ -80,7 +81,7 @@ def _cell(value: Any) -> Any:
 
 
 def _reason(device: resources.OtuDevice) -> str:
-    return common.printable(device.reason or '')
+    return terminal.printable(device.reason or '')
 
 
 def _warn_unless_erased(device: resources.OtuDevice) -> None:

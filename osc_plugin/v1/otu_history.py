@@ -13,6 +13,7 @@ from oslo_utils import uuidutils
 
 from osc_plugin import otu_history
 from osc_plugin.v1 import common
+from outfitter import terminal
 
 LOG = logging.getLogger(__name__)
 
@@ -105,7 +106,7 @@ class ListOtuDeviceHistory(common.Lister):
                 until=parsed_args.until,
             )
         for warning in _warnings(history):
-            LOG.warning('%s', common.printable(warning))
+            LOG.warning('%s', terminal.printable(warning))
         columns = _COLUMNS | (_LONG_COLUMNS if parsed_args.long else {})
         return list(columns), [
             [_value(use, name) for name in columns.values()]
@@ -135,7 +136,7 @@ class ListOtuDeviceHistory(common.Lister):
             return project
         # An empty list would say that the project has used no device.
         raise exceptions.CommandError(
-            f'No project named {common.printable(project)} was found. For a '
+            f'No project named {terminal.printable(project)} was found. For a '
             f'deleted project, give its ID.'
         )
 
@@ -158,7 +159,7 @@ def _server_id(compute: Any, server: str | None) -> str | None:
     if found := compute.find_server(server, details=False, all_projects=True):
         return str(found.id)
     raise exceptions.CommandError(
-        f'No server named {common.printable(server)} was found. For a deleted '
+        f'No server named {terminal.printable(server)} was found. For a deleted '
         f'server, give its ID.'
     )
 

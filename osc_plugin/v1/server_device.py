@@ -9,6 +9,7 @@ from osc_lib.command import command
 
 from osc_plugin import resources
 from osc_plugin.v1 import common
+from outfitter import terminal
 
 
 def _devices(compute: Any, server: str) -> list[resources.ServerDevice]:
@@ -27,7 +28,7 @@ def _set_tag(compute: Any, args: argparse.Namespace, tag: str | None) -> None:
     if len(matches) != 1:
         raise exceptions.CommandError(
             f'{len(matches) or "No"} devices of server '
-            f'{common.printable(args.server)} have the ID, path or MAC '
+            f'{terminal.printable(args.server)} have the ID, path or MAC '
             f'address {args.device!r}. "openstack server device list" shows '
             f'their IDs.'
         )

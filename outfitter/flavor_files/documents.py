@@ -14,13 +14,12 @@ from outfitter.yaml_files import line_of
 MAX_ENTRIES = 1_000_000
 MERGE = 'tag:yaml.org,2002:merge'
 NULL = 'tag:yaml.org,2002:null'
+#: As a key, this stands for the entries that a template has yet to add.
+MORE = '<<'
 
+_MAPPING = 'tag:yaml.org,2002:map'
 _VARIABLE = re.compile(r'\{\{ *(\w+) *\}\}')
 _TEMPLATE = re.compile(r'\{\{|\{%|\$\{|<%')
-_TEMPLATE_MESSAGE = (
-    'this is a template, whose values are not known until it is rendered. '
-    'Check the rendered file, or the flavors in the cloud.'
-)
 
 Entries = dict[str, yaml.Node]
 
@@ -40,6 +39,28 @@ def is_computed(node: yaml.Node) -> bool:
     )
 
 
+def has_template(text: str) -> bool:
+    return bool(_TEMPLATE.search(text))
+
+
+def is_template(node: yaml.Node) -> bool:
+    """Recognize a value that a template engine has yet to fill in."""
+    if not node.tag.startswith('tag:yaml.org,2002:'):
+        return True
+    if isinstance(node, yaml.ScalarNode):
+        return has_template(node.value)
+    return is_computed(node)
+
+
+def has_own_entries(node: yaml.Node) -> bool:
+    """Recognize a mapping whose keys are data, and no function's name."""
+    return (
+        isinstance(node, yaml.MappingNode)
+        and node.tag == _MAPPING
+        and not any(map(_is_function, (text_of(key) for key, _ in node.value)))
+    )
+
+
 def heat_type(entries: Entries) -> str | None:
     """Return the type of a Heat resource, if these entries are one."""
     kind = text_of(entries.get('type')) or ''
@@ -52,6 +73,7 @@ class Document:
 
     def __init__(self, file: BinaryIO) -> None:
         self._entries: dict[int, Entries | None] = {}
+        self._key_lines: dict[tuple[str, int], int] = {}
         self._merged_entries = 0
         try:
             self.roots = yaml_files.compose_all(file)
@@ -78,7 +100,10 @@ class Document:
         for key, value in node.value:
             if key.tag == MERGE:
                 for source in self._merged(value):
-                    merged = self.entries(source) | merged
+                    if is_template(source):
+                        merged = {MORE: source} | merged
+                    else:
+                        merged = self.entries(source) | merged
                     self._count_merged(len(merged), key)
             elif not isinstance(key, yaml.ScalarNode):
                 continue
@@ -88,8 +113,13 @@ class Document:
                 )
             else:
                 own[key.value] = value
+                self._key_lines[key.value, id(value)] = line_of(key)
         found = self._entries[id(node)] = merged | own
         return found
+
+    def line_of_entry(self, key: str, value: yaml.Node) -> int:
+        """Return the line of a key, whose value may be an alias of another."""
+        return self._key_lines.get((key, id(value))) or line_of(value)
 
     def is_heat_declaration(self, node: yaml.Node) -> bool:
         """Recognize Heat's parameters or outputs, and each one of them."""
@@ -100,15 +130,6 @@ class Document:
         for key, value in node.value:
             if key.tag == MERGE:
                 yield from self._merged(value)
-
-    def check_literal(self, node: yaml.Node) -> None:
-        """Raise BadFile if a value is left for a template engine to fill."""
-        if isinstance(node, yaml.ScalarNode):
-            templated = bool(_TEMPLATE.search(node.value))
-        else:
-            templated = is_computed(node)
-        if templated or not node.tag.startswith('tag:yaml.org,2002:'):
-            raise BadFile(_TEMPLATE_MESSAGE, line_of(node))
 
     def _find_heat_declarations(self) -> Iterator[yaml.Node]:
         for root in self.roots:
@@ -127,8 +148,9 @@ class Document:
     def _merged(self, node: yaml.Node) -> Iterator[yaml.Node]:
         is_list = isinstance(node, yaml.SequenceNode)
         for source in node.value if is_list else [node]:
-            self.check_literal(source)
-            if not isinstance(source, yaml.MappingNode):
+            if not (
+                isinstance(source, yaml.MappingNode) or is_template(source)
+            ):
                 raise BadFile('only a mapping can be merged.', line_of(source))
             yield source
 
@@ -144,8 +166,12 @@ class Document:
 def _check_not_template(lines: list[str]) -> None:
     """Name a template's syntax as the cause of a syntax error after it."""
     for number, line in enumerate(lines, 1):
-        if _TEMPLATE.search(line) and not line.lstrip().startswith('#'):
-            raise BadFile(_TEMPLATE_MESSAGE, number) from None
+        if has_template(line) and not line.lstrip().startswith('#'):
+            raise BadFile(
+                'this is a template, which is not YAML until it is rendered. '
+                'Check the rendered file, or the flavors in the cloud.',
+                number,
+            ) from None
 
 
 def _fill_variables(root: yaml.Node, variables: Entries) -> None:
@@ -173,8 +199,8 @@ def _fill_variables(root: yaml.Node, variables: Entries) -> None:
             pending += [value for _, value in node.value]
 
 
-def _is_function(key: str) -> bool:
+def _is_function(key: str | None) -> bool:
     """Say whether a key is one of Heat's intrinsic functions."""
-    return key in ('if', 'repeat', 'yaql') or key.startswith(
+    return key in ('if', 'repeat', 'yaql') or (key or '').startswith(
         ('get_', 'list_', 'map_', 'str_', 'Fn::')
     )

@@ -1,9 +1,9 @@
 """Finding the flavors in a file, in whichever shape an operator keeps them."""
 
-from collections.abc import Iterator, Mapping
-import dataclasses
+from collections.abc import Iterator
 import itertools
 import re
+import sys
 from typing import BinaryIO
 
 import yaml
@@ -14,6 +14,8 @@ from outfitter.flavor_files import spec_names
 from outfitter.flavor_files import spec_reader
 from outfitter.flavor_files.documents import Entries
 from outfitter.flavor_files.documents import text_of
+from outfitter.flavor_files.flavors import Fields
+from outfitter.flavor_files.flavors import Flavor
 from outfitter.yaml_files import BadFile
 from outfitter.yaml_files import line_of
 
@@ -29,23 +31,30 @@ _SIZES = {
 # The API's own fields look like extra specs that are written inline.
 _API_FIELD_PREFIXES = ('os-flv-', 'os-flavor-')
 _ANSIBLE_MODULES = ('openstack.cloud.', 'os_')
+# Where a Kubernetes object has the flavor that it describes.
+_OBJECT_FIELDS = ('spec', 'resource', 'forProvider')
 _HEAT_FLAVOR = 'OS::Nova::Flavor'
 
 
-@dataclasses.dataclass(frozen=True)
-class Flavor:
-    name: str
-    extra_specs: Mapping[str, str]
-    #: Those of ``vcpus``, ``ram``, ``disk``, ``ephemeral`` and ``swap`` that
-    #: are known.
-    sizes: Mapping[str, int]
+def read_path(path: str) -> list[Flavor]:
+    """Read a file, or standard input for ``-``.
+
+    :raises BadFile:
+    """
+    try:
+        if path == '-':
+            return read(sys.stdin.buffer)
+        with open(path, 'rb') as file:
+            return read(file)
+    except OSError as exc:
+        raise BadFile(f'{exc.strerror}.') from exc
 
 
 def read(file: BinaryIO) -> list[Flavor]:
     """Return a file's flavors, of which there is at least one.
 
-    Each set of extra specs that belongs to no flavor is returned as a flavor
-    with no sizes.
+    Each set of extra specs that belongs to no flavor, and each template in
+    place of a flavor, is returned as a flavor with no sizes.
 
     :raises BadFile: with the cause and the line.
     """
@@ -54,9 +63,7 @@ def read(file: BinaryIO) -> list[Flavor]:
         reader = spec_reader.SpecReader(document)
         flavors = _Finder(document, reader).flavors()
         search = loose_specs.Search(document, reader)
-        flavors += [
-            Flavor(name, specs, {}) for name, specs in search.spec_sets()
-        ]
+        flavors += search.spec_sets()
     except RecursionError:
         raise BadFile('its aliases are nested too deeply.') from None
     if not flavors:
@@ -84,11 +91,35 @@ class _Finder:
         self._reader = reader
         self._seen: set[tuple[int, bool]] = set()
         self._found: dict[int, Flavor] = {}
+        self._own_specs: dict[int, Fields] = {}
+        self._templates: list[Flavor] = []
+        # The name of the Kubernetes object that the document is, if it is one.
+        self._object_name: str | None = None
 
     def flavors(self) -> list[Flavor]:
         for root in self._document.roots:
+            self._object_name = self._name_in_metadata(root)
             self._visit(root, (), None)
-        return list(self._found.values())
+        return [*self._found.values(), *self._templates]
+
+    def _name_in_metadata(self, root: yaml.Node) -> str | None:
+        node: yaml.Node | None = root
+        for key in ('metadata', 'name'):
+            if not isinstance(node, yaml.MappingNode):
+                return None
+            node = self._document.entries(node).get(key)
+        return text_of(node)
+
+    def _note_template(self, node: yaml.Node, label: str | None) -> None:
+        if (
+            documents.is_template(node)
+            and id(node) not in self._found
+            and not self._reader.has_read_template(node)
+        ):
+            specs = self._reader.read_template(node)
+            self._templates.append(
+                Flavor.of_loose_specs(label or 'flavors', specs, line_of(node))
+            )
 
     def _visit(
         self, node: yaml.Node, path: tuple[str, ...], label: str | None
@@ -100,7 +131,7 @@ class _Finder:
         """
         among_flavors = _is_about_flavors(path)
         if label and label.lower().endswith('flavors'):
-            self._document.check_literal(node)
+            self._note_template(node, label)
         # An alias is read once, or twice if it is used in and out of flavors.
         if (id(node), among_flavors) in self._seen:
             return
@@ -129,7 +160,7 @@ class _Finder:
             and any(id(item) in self._found for item in items)
         ):
             for item in items:
-                self._document.check_literal(item)
+                self._note_template(item, label)
 
     def _read_mapping(
         self, node: yaml.Node, path: tuple[str, ...], label: str | None
@@ -138,7 +169,7 @@ class _Finder:
         entries = self._document.entries(node)
         kind = documents.heat_type(entries)
         if kind == _HEAT_FLAVOR:
-            entries = self._mapping(entries['properties'], 'properties')
+            entries = self._heat_properties(entries['properties'])
         elif kind == 'OS::Heat::ResourceGroup':
             return entries
         elif kind:
@@ -180,14 +211,22 @@ class _Finder:
                 'this list has no extra specs. Make it with --long.',
                 line_of(node),
             )
-        names = (text_of(fields.get(key)) for key in ('name', 'id'))
-        self._found[id(node)] = Flavor(
-            next(filter(None, names), label or f'line {line_of(node)}'),
-            self._specs(node, entries),
-            dict(self._sizes(fields)),
+        names = (
+            *(text_of(fields.get(key)) for key in ('name', 'id')),
+            self._object_name if label in _OBJECT_FIELDS else None,
+            label,
         )
+        specs = self._own_specs[id(node)] = self._specs(node, entries)
+        sizes = _size_fields(fields)
+        self._found[id(node)] = Flavor(
+            next(filter(None, names), f'line {line_of(node)}'),
+            {},
+            dict(self._sizes(sizes)),
+            line=line_of(node),
+            lines={size: line_of(value) for size, value in sizes.items()},
+        ).with_defaults(specs)
 
-    def _specs(self, node: yaml.Node, entries: Entries) -> dict[str, str]:
+    def _specs(self, node: yaml.Node, entries: Entries) -> Fields:
         holders = [key for key in entries if key.lower() in _SPECS]
         if len(holders) > 1:
             raise BadFile(
@@ -205,6 +244,7 @@ class _Finder:
             return False
         return any(
             isinstance(value, yaml.MappingNode)
+            and not documents.is_computed(value)
             for key, holder in entries.items()
             if key.lower() in _EXTRA_SPECS
             and isinstance(holder, yaml.MappingNode)
@@ -217,7 +257,7 @@ class _Finder:
         """Give a mapping's extra specs to the flavors within it."""
         entries = self._document.entries(node)
         if id(node) in self._found:
-            shared = self._found[id(node)].extra_specs
+            shared = self._own_specs[id(node)]
         elif self._has_shared_properties(entries, path):
             shared = self._specs(node, entries)
         else:
@@ -227,17 +267,15 @@ class _Finder:
             flavor = self._found[member]
             self._reader.count(len(shared), node)
             inherited |= shared.keys() - flavor.extra_specs.keys()
-            self._found[member] = dataclasses.replace(
-                flavor, extra_specs={**shared, **flavor.extra_specs}
-            )
+            self._found[member] = flavor.with_defaults(shared)
         if _has_sizes(entries):
             return
         # A spec that every flavor overrides is still checked.
         if overridden := shared.keys() - inherited:
-            self._found[id(node)] = Flavor(
+            self._found[id(node)] = Flavor.of_loose_specs(
                 f'line {line_of(node)}',
                 {key: shared[key] for key in shared if key in overridden},
-                {},
+                line_of(node),
             )
         else:
             self._found.pop(id(node), None)
@@ -251,32 +289,32 @@ class _Finder:
         if holder is None or documents.heat_type(entries):
             return False
         is_other_resource = any(map(spec_names.names_other_resource, path))
-        if not isinstance(holder, yaml.MappingNode):
+        if not documents.has_own_entries(holder):
             return not is_other_resource
         specs = self._document.entries(holder)
         # A group of flavors can have any name, such as gpu_nodes.
         return all(
-            isinstance(value, yaml.ScalarNode) for value in specs.values()
+            isinstance(value, yaml.ScalarNode) or documents.is_computed(value)
+            for value in specs.values()
         ) and (
             not is_other_resource or any(map(spec_names.is_extra_spec, specs))
         )
 
-    def _mapping(self, node: yaml.Node, name: str) -> Entries:
-        self._document.check_literal(node)
+    def _heat_properties(self, node: yaml.Node) -> Entries:
+        if documents.is_template(node):
+            return {'extra_specs': node}
         if not isinstance(node, yaml.MappingNode):
-            raise BadFile(f'{name} is not a mapping.', line_of(node))
+            raise BadFile('properties is not a mapping.', line_of(node))
         return self._document.entries(node)
 
-    def _sizes(self, fields: Entries) -> Iterator[tuple[str, int]]:
-        for size, names in _SIZES.items():
-            node = next((fields[key] for key in names if key in fields), None)
-            if (
-                node is None
-                or text_of(node) == ''
-                or node.tag == documents.NULL
-            ):
+    def _sizes(self, sizes: Entries) -> Iterator[tuple[str, int | None]]:
+        for size, node in sizes.items():
+            if text_of(node) == '' or node.tag == documents.NULL:
                 continue
             text = self._reader.value(size, node)
+            if text is None:
+                yield size, None
+                continue
             text = text.removesuffix('.0')
             if not re.fullmatch(r'[0-9]{1,9}', text):
                 raise BadFile(
@@ -295,9 +333,19 @@ def _inline_spec_keys(entries: Entries) -> list[str]:
     return [
         key
         for key in entries
-        if key in spec_names.UNSCOPED
+        if key in (*spec_names.UNSCOPED, documents.MORE)
         or (':' in key and not key.lower().startswith(_API_FIELD_PREFIXES))
     ]
+
+
+def _size_fields(fields: Entries) -> Entries:
+    """Return the fields that are sizes, under the API's names for them."""
+    return {
+        size: fields[key]
+        for size, keys in _SIZES.items()
+        for key in reversed(keys)
+        if key in fields
+    }
 
 
 def _has_sizes(entries: Entries) -> bool:

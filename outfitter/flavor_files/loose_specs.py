@@ -15,6 +15,8 @@ from outfitter.flavor_files import spec_names
 from outfitter.flavor_files import spec_reader
 from outfitter.flavor_files.documents import Entries
 from outfitter.flavor_files.documents import text_of
+from outfitter.flavor_files.flavors import Fields
+from outfitter.flavor_files.flavors import Flavor
 from outfitter.yaml_files import line_of
 
 _EXTRA_SPECS = re.compile(r'extra[-_ ]?specs?$')
@@ -25,11 +27,6 @@ _SHARED_PROPERTIES = re.compile(
 # Text under these keys is for people, and may mention an extra spec.
 _PROSE = re.compile(r'(name|description|comment|label|msg|note|title)s?$')
 _ARGUMENT = re.compile(r'([^\s=]+)=[^\s=]*')
-
-
-class SpecSet(NamedTuple):
-    name: str
-    extra_specs: dict[str, str]
 
 
 class _Place(NamedTuple):
@@ -91,11 +88,11 @@ class Search:
         #: The nodes that have extra specs in a form that cannot be read.
         self.unreadable: list[yaml.Node] = []
 
-    def spec_sets(self) -> Iterator[SpecSet]:
+    def spec_sets(self) -> Iterator[Flavor]:
         for root in self._document.roots:
             yield from self._visit(root, _Place())
 
-    def _visit(self, node: yaml.Node, place: _Place) -> Iterator[SpecSet]:
+    def _visit(self, node: yaml.Node, place: _Place) -> Iterator[Flavor]:
         visit = (id(node), place.in_other_resource, place.is_for_extra_specs)
         if visit in self._seen or self._reader.has_read(node):
             return
@@ -121,7 +118,7 @@ class Search:
         argument = _ARGUMENT.fullmatch(text_of(item) or '')
         return argument[1] if argument else ''
 
-    def _mapping(self, node: yaml.Node, place: _Place) -> Iterator[SpecSet]:
+    def _mapping(self, node: yaml.Node, place: _Place) -> Iterator[Flavor]:
         entries = self._document.entries(node)
         if place.parent_label and self._document.is_heat_declaration(node):
             # Only the default or value is data, under the declaration's name.
@@ -137,8 +134,12 @@ class Search:
                 node, place, self._reader.read_entries({key: value})
             )
             entries, place = others, _Place()
-        if place.is_for_extra_specs:
-            self._document.check_literal(node)
+        if place.is_for_extra_specs and documents.is_template(node):
+            if not self._reader.has_read_template(node):
+                yield _spec_set(node, place, self._reader.read_template(node))
+            if not documents.has_own_entries(node):
+                # Among a function's arguments, only a key tells of a spec.
+                place = _Place()
         if specs := self._reader.read_entries(self._unread(entries, place)):
             yield _spec_set(node, place, specs)
         if documents.heat_type(entries):
@@ -188,16 +189,21 @@ class Search:
             }
         return {key: unread[key] for key in unread if key in specs}
 
-    def _text(self, node: yaml.Node, place: _Place) -> dict[str, str]:
+    def _text(self, node: yaml.Node, place: _Place) -> Fields:
         text, label = text_of(node) or '', place.label.lower()
-        if place.is_for_extra_specs and not _PROSE.search(label):
-            self._document.check_literal(node)
+        if self._reader.has_read_template(node):
+            return {}
         argument = _ARGUMENT.fullmatch(text)
         if argument and (
             place.is_for_extra_specs or place.is_extra_spec(argument[1])
         ):
-            self._document.check_literal(node)
             return dict([spec_reader.split_argument(node)])
+        if (
+            place.is_for_extra_specs
+            and not _PROSE.search(label)
+            and documents.is_template(node)
+        ):
+            return self._reader.read_template(node)
         is_prose = _PROSE.search(label) and ' ' in text
         is_for_specs = (
             _PROPERTIES.search(label) and not place.in_other_resource
@@ -213,8 +219,7 @@ def _has_name(entries: Entries) -> bool:
     return any(key.lower() in ('name', 'flavor') for key in entries)
 
 
-def _spec_set(
-    node: yaml.Node, place: _Place, specs: dict[str, str]
-) -> SpecSet:
+def _spec_set(node: yaml.Node, place: _Place, specs: Fields) -> Flavor:
     line = f'line {line_of(node)}'
-    return SpecSet(f'{place.label} ({line})' if place.label else line, specs)
+    name = f'{place.label} ({line})' if place.label else line
+    return Flavor.of_loose_specs(name, specs, line_of(node))

@@ -9,12 +9,14 @@ from outfitter import yaml_files
 from outfitter.flavor_files import documents
 from outfitter.flavor_files.documents import Entries
 from outfitter.flavor_files.documents import text_of
+from outfitter.flavor_files.flavors import Field
+from outfitter.flavor_files.flavors import Fields
 from outfitter.yaml_files import BadFile
 from outfitter.yaml_files import line_of
 
 _PRINTED_PAIR = re.compile(r"([^=]+)='(.*?)'(?:, |$)")
 
-Pair = tuple[str, str]
+Pair = tuple[str, Field]
 
 
 class SpecReader:
@@ -24,6 +26,7 @@ class SpecReader:
         self._document = document
         self._read_nodes: set[int] = set()
         self._read_entries: set[tuple[str, int]] = set()
+        self._templates: set[int] = set()
         self._count = 0
 
     def has_read(self, node: yaml.Node) -> bool:
@@ -34,27 +37,35 @@ class SpecReader:
 
     def read(
         self, node: yaml.Node, holder: str, inline: Entries | None = None
-    ) -> dict[str, str]:
+    ) -> Fields:
         """Return the extra specs in a node, and any that are given beside it.
 
         :param holder: The key that the node is under.
         """
         specs = self.read_entries(inline or {})
-        for key, value in self._pairs(node, holder):
+        for key, field in self._pairs(node, holder):
             self.count(1, node)
-            if specs.setdefault(key, value) != value:
+            if specs.setdefault(key, field).value != field.value:
                 raise BadFile(
                     f'{key!r} has two values. Remove one.', line_of(node)
                 )
-        self._mark_read(node)
+        if not documents.is_template(node):
+            self._mark_read(node)
         return specs
 
-    def read_entries(self, entries: Entries) -> dict[str, str]:
+    def read_entries(self, entries: Entries) -> Fields:
         """Return some entries of a mapping as extra specs."""
         for key, node in entries.items():
             self.count(1, node)
-            self._read_entries.add((key, id(node)))
-        return {key: self.value(key, node) for key, node in entries.items()}
+        return dict(self._entry(*entry) for entry in entries.items())
+
+    def read_template(self, node: yaml.Node) -> Fields:
+        """Return what stands for a template's specs, which are not known."""
+        self._templates.add(id(node))
+        return {documents.MORE: Field(None, line_of(node))}
+
+    def has_read_template(self, node: yaml.Node) -> bool:
+        return id(node) in self._templates
 
     def count(self, specs: int, node: yaml.Node) -> None:
         """Refuse a file that aliases or shared specs make too large."""
@@ -65,9 +76,11 @@ class SpecReader:
                 line_of(node),
             )
 
-    def value(self, key: str, node: yaml.Node) -> str:
-        """Return the text that Nova would be sent."""
-        self._document.check_literal(node)
+    def value(self, key: str, node: yaml.Node) -> str | None:
+        """Return the text that Nova would be sent, or None for a template."""
+        if documents.is_template(node):
+            self._templates.add(id(node))
+            return None
         text = text_of(node)
         if text is None:
             raise BadFile(
@@ -83,36 +96,46 @@ class SpecReader:
                 )
         return text
 
+    def _entry(self, key: str, node: yaml.Node) -> Pair:
+        self._read_entries.add((key, id(node)))
+        line = self._document.line_of_entry(key, node)
+        if key == documents.MORE or documents.has_template(key):
+            return documents.MORE, Field(None, line)
+        return key, Field(self.value(key, node), line)
+
     def _pairs(self, node: yaml.Node, holder: str) -> Iterable[Pair]:
-        self._document.check_literal(node)
+        if documents.has_own_entries(node):
+            return self._mapping(node)
+        if documents.is_template(node):
+            return self.read_template(node).items()
         if isinstance(node, yaml.SequenceNode):
             return (pair for item in node.value for pair in self._item(item))
-        if isinstance(node, yaml.MappingNode):
-            return self._mapping(node)
         return _printed_pairs(node, holder)
 
     def _item(self, item: yaml.Node) -> Iterator[Pair]:
-        self._document.check_literal(item)
-        self._mark_read(item)
-        if not isinstance(item, yaml.MappingNode):
+        if isinstance(item, yaml.ScalarNode):
+            self._mark_read(item)
             yield split_argument(item)
             return
+        if documents.is_template(item):
+            yield from self.read_template(item).items()
+            return
+        if not isinstance(item, yaml.MappingNode):
+            raise BadFile('this is not key=value.', line_of(item))
+        self._mark_read(item)
         key, value, others = name_and_value(self._document.entries(item))
         if value is None:
             yield from self._mapping(item)
             return
-        for field in self._document.entries(item).values():
-            self._document.check_literal(field)
         others.pop('description', None)
         for name, node in [(key, value), *others.items()]:
-            yield name, self.value(name, node)
+            yield self._entry(name, node)
 
     def _mapping(self, node: yaml.Node) -> Iterator[Pair]:
-        for key, _ in node.value:
-            if key.tag != documents.MERGE:
-                self._document.check_literal(key)
+        if documents.is_computed(node):
+            yield from self.read_template(node).items()
         for name, value in self._document.entries(node).items():
-            yield name, self.value(name, value)
+            yield self._entry(name, value)
 
     def _mark_read(self, node: yaml.Node) -> None:
         if self.has_read(node):
@@ -130,7 +153,9 @@ def name_and_value(entries: Entries) -> tuple[str, yaml.Node | None, Entries]:
     """
     fields = {field.lower(): field for field in entries}
     name_field = fields.get('key', fields.get('name', ''))
-    key = text_of(entries.get(name_field))
+    name = entries.get(name_field)
+    is_template = name is not None and documents.is_template(name)
+    key = documents.MORE if is_template else text_of(name)
     if not name_field or not key or 'value' not in fields:
         return '', None, entries
     others = dict(entries)
@@ -141,9 +166,12 @@ def name_and_value(entries: Entries) -> tuple[str, yaml.Node | None, Entries]:
 def split_argument(node: yaml.Node) -> Pair:
     """Read an argument of ``--property``."""
     key, equals, value = (text_of(node) or '').partition('=')
+    is_template = documents.is_template(node)
+    if is_template and (not equals or documents.has_template(key)):
+        return documents.MORE, Field(None, line_of(node))
     if not equals:
         raise BadFile('this is not key=value.', line_of(node))
-    return key, value
+    return key, Field(None if is_template else value, line_of(node))
 
 
 def _printed_pairs(node: yaml.Node, holder: str) -> Iterator[Pair]:
@@ -152,5 +180,5 @@ def _printed_pairs(node: yaml.Node, holder: str) -> Iterator[Pair]:
     while position < len(text):
         if not (pair := _PRINTED_PAIR.match(text, position)):
             raise BadFile(f'{holder} is not a mapping.', line_of(node))
-        yield pair[1], pair[2]
+        yield pair[1], Field(pair[2], line_of(node))
         position = pair.end()

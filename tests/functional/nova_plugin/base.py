@@ -19,6 +19,9 @@ from nova_plugin import conf
 from nova_plugin import rpcapi
 from nova_plugin.compute import cmd
 
+# Importing the command's module would choose Nova's concurrency mode again.
+SCHEDULER = 'nova_plugin.scheduler.manager.SchedulerManager'
+
 
 class UnlimitedPool(pool.QueuePool):
     def __init__(self, creator, **options):
@@ -61,6 +64,15 @@ class NovaTestCase(base.ServersTestBase):
             device_poll_interval=3600,
         )
         super()._setup_services()
+
+    def _setup_scheduler_service(self):
+        if self.PLUGINS:
+            self.enterContext(
+                mock.patch.dict(
+                    service.SERVICE_MANAGERS, {'nova-scheduler': SCHEDULER}
+                )
+            )
+        return super()._setup_scheduler_service()
 
     def _setup_compute_service(self):
         super()._setup_compute_service()

@@ -1,0 +1,27 @@
+"""The ``outfitter-nova-scheduler`` command."""
+
+# This import chooses Nova's concurrency mode, so it has to be the first.
+from nova.cmd import scheduler  # isort: skip
+
+import pkgutil
+import sys
+from typing import Any
+
+from nova import service
+
+from nova_plugin import upstream
+
+MANAGER = 'nova_plugin.scheduler.manager.SchedulerManager'
+
+
+def make_manager(*args: Any, **kwargs: Any) -> Any:
+    """Import the manager once the configuration has been read, as Nova does."""
+    upstream.SCHEDULER.check()
+    return pkgutil.resolve_name(MANAGER)(*args, **kwargs)
+
+
+def main() -> None:
+    # oslo.config derives the default file, nova-scheduler.conf, from this name.
+    sys.argv[0] = 'nova-scheduler'
+    service.SERVICE_MANAGERS['nova-scheduler'] = f'{__name__}.make_manager'
+    scheduler.main()
