@@ -8,6 +8,7 @@ _MANAGER = 'nova.compute.manager:ComputeManager'
 _DRIVER = 'nova.virt.libvirt.driver:LibvirtDriver'
 _TRACKER = 'nova.compute.resource_tracker:ResourceTracker'
 _HOST_MANAGER = 'nova.scheduler.host_manager:HostManager'
+_SCHEDULER = 'nova.scheduler.manager:SchedulerManager'
 _REPORT = 'nova.scheduler.client.report:SchedulerReportClient'
 _DEVICE_LIST = {
     'nova.api.metadata.base:InstanceMetadata._get_device_metadata': (
@@ -74,7 +75,7 @@ API = upstream.Contract(
         f'{_API}.routes:APIRouterV21.__init__': 'c346401c',
         f'{_API}.routes:_create_controller': 'a201ce4e',
         'nova.api.wsgi:Router.__call__': '1000dfe0',
-        'nova.compute.api:API._validate_and_build_base_options': '',
+        'nova.compute.api:API._validate_and_build_base_options': '25b49661',
         'nova.api.validation.extra_specs.validators:validate': '4997e2e9',
         'nova.api.validation.extra_specs.base:ExtraSpecValidator'
         '._validate_str': 'aaa55b7a',
@@ -134,11 +135,11 @@ SCHEDULER = upstream.Contract(
         'nova.service:SERVICE_MANAGERS': None,
     },
     repeats={
-        'nova.compute.claims:Claim._test_numa_topology': '',
-        'nova.filters:BaseFilterHandler.get_filtered_objects': '',
-        'nova.scheduler.manager:SchedulerManager._schedule': '',
-        'nova.scheduler.manager:SchedulerManager.select_destinations': '',
-        'nova.scheduler.request_filter:process_reqspec': '',
+        'nova.compute.claims:Claim._test_numa_topology': 'e98c1187 d088a69c',
+        'nova.filters:BaseFilterHandler.get_filtered_objects': '2f7876cc',
+        f'{_SCHEDULER}._schedule': 'c68da9a9',
+        f'{_SCHEDULER}.select_destinations': 'a73f6483',
+        'nova.scheduler.request_filter:process_reqspec': 'ead3792b',
     },
 )
 

@@ -108,6 +108,16 @@ class OtuDevicesClient(_Client):
             query = parse.urlsplit(links['next']).query
 
 
+class FlavorSchedulingClient(_Client):
+    version = '1.5'
+
+    def explain(self, flavor_id: str) -> Any:
+        return self._get(f'flavors/{flavor_id}/explanation', 'explanation')
+
+    def show_capacity(self, flavor_id: str) -> Any:
+        return self._get(f'flavors/{flavor_id}/capacity', 'capacity')
+
+
 class ExtraSpecsClient(_Client):
     version = '1.3'
 

@@ -28,6 +28,11 @@ OPTIONS = [
         help="Nova's API runs Outfitter, with its default policies.",
     ),
     cfg.BoolOpt(
+        'flavor_explanation',
+        default=False,
+        help="Nova's API and schedulers run Outfitter.",
+    ),
+    cfg.BoolOpt(
         'one_time_use',
         default=False,
         help='The hosts with one-time-use devices run the device cleaner.',

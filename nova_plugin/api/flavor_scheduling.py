@@ -195,9 +195,10 @@ def _for_other_drivers(
         if not definition or key.startswith('capabilities:'):
             continue
         if definition.drivers and drivers.isdisjoint(definition.drivers):
+            names = reasons.listed(definition.drivers, 'or')
             yield checks.Finding(
                 checks.Kind.DISCOURAGED,
                 key,
-                f'this does nothing on these hosts. Only the '
-                f'{reasons.listed(definition.drivers, "or")} driver acts on it.',
+                f'this does nothing on these hosts. Only the {names} driver '
+                f'acts on it.',
             )

@@ -175,7 +175,7 @@ class _Count:
         )
 
     def _order_matters(self) -> bool:
-        """Say whether the providers that one server gets can limit the next."""
+        """Say whether one server's choice of providers can limit the next."""
         demands = self._demands[0]
         classes = {demand.resource_class for demand in demands}
         return len(classes) < len(demands) or (

@@ -15,13 +15,13 @@ MANAGER = 'nova_plugin.scheduler.manager.SchedulerManager'
 
 
 def make_manager(*args: Any, **kwargs: Any) -> Any:
-    """Import the manager once the configuration has been read, as Nova does."""
+    """Import the manager after the configuration is read, as Nova does."""
     upstream.SCHEDULER.check()
     return pkgutil.resolve_name(MANAGER)(*args, **kwargs)
 
 
 def main() -> None:
-    # oslo.config derives the default file, nova-scheduler.conf, from this name.
+    # oslo.config derives the default file nova-scheduler.conf from this name.
     sys.argv[0] = 'nova-scheduler'
     service.SERVICE_MANAGERS['nova-scheduler'] = f'{__name__}.make_manager'
     scheduler.main()

@@ -59,7 +59,7 @@ _NO_COMBINATION = Reason(
     'Placement',
     'these hosts have each resource, but Placement finds no providers that '
     'satisfy all of the request groups together.',
-    'Ask each request group for what one provider has, and check group_policy.',
+    'Ask in each group for what one provider has, and check group_policy.',
 )
 
 

@@ -44,6 +44,7 @@ class Providers:
         self._trees: dict[str, list[str]] = collections.defaultdict(list)
         self._add_summaries(summaries)
         self._has_all_summaries = False
+        self._alike: dict[frozenset[tuple[str, int]], str] = {}
         self._matching = functools.cache(self._list)
 
     def of_host(self, root: str) -> list[str]:
@@ -122,12 +123,24 @@ class Providers:
         if amount <= 1 and not self.stock(provider, name).free:
             # Only a lack of room can be the matter, so nothing more is read.
             return amount
-        inventory = self._inventories(provider).get(name)
+        inventory = self._inventories(self._first_alike(provider)).get(name)
         if not inventory:
             return 0
         amount = min(amount, inventory['max_unit'])
         amount -= amount % inventory['step_size']
         return amount if amount >= inventory['min_unit'] else 0
+
+    def _first_alike(self, provider: str) -> str:
+        """Return a provider that has this one's limits on an allocation.
+
+        They take a request for each provider. Those that have the same
+        capacity of every class are the same hardware, configured alike.
+        """
+        capacities = frozenset(
+            (name, self.size(provider, name))
+            for name in self.classes(provider)
+        )
+        return self._alike.setdefault(capacities, provider)
 
     def _summarize_all(self) -> None:
         self._has_all_summaries = True

@@ -46,7 +46,7 @@ class ValidateFlavor(common.Lister):
         parser.add_argument(
             '--image',
             metavar='<image>',
-            help='Check them with this image (default: one with no properties)',
+            help='The image to check with (default: one with no properties)',
         )
         parser.add_argument(
             '--validation',

@@ -159,8 +159,8 @@ def _server_id(compute: Any, server: str | None) -> str | None:
     if found := compute.find_server(server, details=False, all_projects=True):
         return str(found.id)
     raise exceptions.CommandError(
-        f'No server named {terminal.printable(server)} was found. For a deleted '
-        f'server, give its ID.'
+        f'No server named {terminal.printable(server)} was found. For a '
+        f'deleted server, give its ID.'
     )
 
 

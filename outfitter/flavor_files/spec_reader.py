@@ -55,7 +55,7 @@ class SpecReader:
 
     def read_entries(self, entries: Entries) -> Fields:
         """Return some entries of a mapping as extra specs."""
-        for key, node in entries.items():
+        for node in entries.values():
             self.count(1, node)
         return dict(self._entry(*entry) for entry in entries.items())
 

@@ -5,6 +5,7 @@ The hypervisors, their PCI devices and the bare metal nodes are simulated.
 
 import copy
 import json
+import logging
 import time
 from unittest import mock
 import uuid
@@ -12,6 +13,7 @@ import uuid
 from nova import context
 from nova import objects
 from nova.tests.fixtures import libvirt as fakelibvirt
+from nova.tests.functional import integrated_helpers
 from nova.tests.functional.api import client
 from nova.virt import fake
 
@@ -65,7 +67,7 @@ class BareMetalDriver(fake.FakeDriver):
         provider_tree.update_inventory(nodename, {'CUSTOM_METAL': inventory})
 
 
-class CloudTestCase(NovaTestCase):
+class CloudTestCase(NovaTestCase, integrated_helpers.PlacementHelperMixin):
     ADDITIONAL_FILTERS = [
         'AggregateInstanceExtraSpecsFilter',
         'AggregateMultiTenancyIsolation',
@@ -83,6 +85,13 @@ class CloudTestCase(NovaTestCase):
             group='filter_scheduler', pci_in_placement=self.PCI_IN_PLACEMENT
         )
         super().setUp()
+        # Nova's fixtures would spend a third of the time on debug messages.
+        logging.disable(logging.DEBUG)
+        self.addCleanup(logging.disable, logging.NOTSET)
+        # The fake libvirt gives kilobytes where the real one gives megabytes.
+        self.stub_out(
+            'nova.virt.libvirt.host.Host.get_memory_mb_total', lambda _: 16384
+        )
         self.nova = connect(self)
 
     def hypervisor(
@@ -105,6 +114,11 @@ class CloudTestCase(NovaTestCase):
             num_pci=hardware.get('devices', 0), num_pfs=0, num_vfs=0
         )
         self.start_compute(name, host_info=info, pci_info=devices)
+        # The hosts share one configuration, which the next will change.
+        driver = self.computes[name].driver
+        for method in ('_get_pcpu_available', '_get_vcpu_available'):
+            cpus = getattr(driver, method)()
+            setattr(driver, method, cpus.copy)
 
     def bare_metal(self):
         with (

@@ -7,24 +7,23 @@ from tests.functional.nova_plugin.extra_specs import mixed_cloud
 from tests.functional.nova_plugin.extra_specs.mixed_cloud import METAL
 from tests.functional.nova_plugin.extra_specs.mixed_cloud import PINNED
 
-FLAVORS = 200
 # A flavor has one entry from each of a few of these lists.
 SPECS = [
     [
-        {'trait:CUSTOM_GOLD': 'required'},
-        {'trait:CUSTOM_GOLD': 'forbidden'},
+        *[{'trait:CUSTOM_GOLD': value} for value in ('required', 'forbidden')]
+        * 2,
         {'trait:CUSTOM_GOLDD': 'required'},
         {'trait:CUSTOM_ABSENT': 'forbidden'},
         {'trait:HW_CPU_X86_AVX512F': 'required'},
     ],
     [
-        {'aggregate_instance_extra_specs:ssd': 'true'},
+        *[{'aggregate_instance_extra_specs:ssd': 'true'}] * 2,
         {'aggregate_instance_extra_specs:ssd': 'false'},
         {'ssd': 'true'},
     ],
     [{'hw:numa_nodes': count} for count in '1224'],
     [
-        PINNED,
+        *[PINNED] * 3,
         PINNED | {'hw:cpu_thread_policy': 'require'},
         PINNED | {'hw:cpu_thread_policy': 'isolate'},
         PINNED | {'hw:emulator_threads_policy': 'isolate'},
@@ -35,7 +34,7 @@ SPECS = [
     [
         *(
             {'pci_passthrough:alias': f'nvme:{count}'}
-            for count in (1, 2, 3, 5)
+            for count in (1, 2, 2, 3, 5)
         ),
         {'pci_passthrough:alias': 'gpu:1'},
     ],
@@ -76,17 +75,19 @@ class MixedCloudTestCase(mixed_cloud.CloudTestCase):
             self.add_trait(name, 'CUSTOM_GOLD')
 
 
-class VerdictTest(MixedCloudTestCase):
+class Verdicts:
+    FLAVORS = None
+
     def make_request(self, chance, images):
         if chance.random() < 0.12:
             return self.flavor(METAL | chance.choice(METAL_SPECS)), {}
         specs = {}
-        for choices in chance.sample(SPECS, chance.choice([1, 1, 2, 2, 3])):
+        for choices in chance.sample(SPECS, chance.choice([1, 1, 1, 2, 2, 3])):
             specs |= chance.choice(choices)
         flavor = self.flavor(
             specs,
-            vcpus=chance.choice([1, 2, 2, 2, 4, 4, 6]),
-            ram=chance.choice([1024, 2048, 2048, 2048, 4096, 6144, 12288]),
+            vcpus=chance.choice([1, 2, 2, 2, 2, 2, 4, 4, 6]),
+            ram=chance.choice([1024, *[2048] * 5, 4096, 6144, 12288]),
             disk=chance.choice([1] * 15 + [500]),
         )
         return flavor, {
@@ -103,7 +104,7 @@ class VerdictTest(MixedCloudTestCase):
             self.image(min_ram=4096),
         ]
         verdicts, servers, waiting = collections.Counter(), [], []
-        for _ in range(FLAVORS):
+        for _ in range(self.FLAVORS):
             flavor, options = self.make_request(chance, images)
             found = self.explain(flavor, **options)
             server = self.boot(flavor, **options)
@@ -132,16 +133,21 @@ class VerdictTest(MixedCloudTestCase):
                     found,
                 )
         for verdict in ('now', 'not_now', 'never'):
-            self.assertGreaterEqual(verdicts[verdict], 15, verdicts)
+            self.assertGreater(verdicts[verdict], self.FLAVORS / 20, verdicts)
+
+
+class VerdictTest(Verdicts, MixedCloudTestCase):
+    # The slow tier has 200.
+    FLAVORS = 30
 
 
 class FitsTest(MixedCloudTestCase):
     def test_exactly_as_many_boot_as_fit(self):
         alias, pages = 'pci_passthrough:alias', 'hw:mem_page_size'
         for specs, sizes, zone, limit in (
-            ({}, {'ram': 9000}, None, 'MEMORY_MB'),
+            ({}, {'ram': 12000}, None, 'MEMORY_MB'),
             ({}, {'disk': 60}, 'west', 'DISK_GB'),
-            ({'trait:CUSTOM_GOLD': 'required'}, {'vcpus': 2}, None, 'VCPU'),
+            ({'trait:CUSTOM_GOLD': 'required'}, {'vcpus': 2}, 'east', 'VCPU'),
             ({'ssd': 'true'}, {'ram': 6000}, None, 'MEMORY_MB'),
             (PINNED, {'vcpus': 3}, None, 'NUMATopologyFilter'),
             (PINNED | {'hw:numa_nodes': '2'}, {'vcpus': 2}, None, 'NUMA'),

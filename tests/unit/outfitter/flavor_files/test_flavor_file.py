@@ -9,7 +9,7 @@ import yaml
 
 from outfitter import yaml_files
 from outfitter.flavor_files import flavor_file
-from outfitter.flavor_files.flavor_file import Flavor
+from outfitter.flavor_files.flavors import Flavor
 
 SPECS = {'hw:numa_nodes': '2', 'hw_rng:allowed': 'true'}
 SMALL = Flavor('small', SPECS, {'vcpus': 2, 'ram': 1024})
@@ -55,6 +55,11 @@ SHAPES = {
           small:
             type: OS::Nova::Flavor
             properties: {ram: 1024, vcpus: 2, extra_specs: {INLINE}}
+        """,
+    'kubernetes': """
+        kind: Flavor
+        metadata: {name: small}
+        spec: {resource: {ram: 1024, vcpus: 2, extraSpecs: {INLINE}}}
         """,
     'anchors and documents': """
         ---
@@ -144,17 +149,58 @@ class FlavorFileTest(unittest.TestCase):
             {flavor.name: flavor.extra_specs for flavor in found},
         )
 
+    def test_template_in_one_field_hides_no_other(self):
+        head = 'flavors:\n- name: a\n  extra_specs:\n    j: 1\n'
+        for text, template in {
+            '    k: "{{ x }}"': 'k',
+            '    k: {{ x }}': 'k',
+            '    k: "${x}MB"': 'k',
+            '    k: {get_param: x}': 'k',
+            '    k: !vault x': 'k',
+            '    "{{ x }}": 1': '<<',
+            '    {{ x }}: 1': '<<',
+            '    <<: "{{ x }}"': '<<',
+            '  ram: "{{ x }}"': 'ram',
+            '  vcpus: {get_param: x}': 'vcpus',
+            '- "{{ b }}"': '<<',
+            '- {name: b, extra_specs: "{{ a | combine(b) }}"}': '<<',
+            '- {name: b, extra_specs: {get_param: x}}': '<<',
+            '- {name: b, properties: ["k={{ x }}"]}': 'k',
+            '- {name: b, properties: ["{{ x }}"]}': '<<',
+            '- {name: b, properties: [{name: k, value: "{{ x }}"}]}': 'k',
+            '- {name: b, properties: [{name: {{ x }}, value: 1}]}': '<<',
+            'all_flavors: "{{ a + b }}"': '<<',
+            'defs: [{extra_specs: {}}, "{{ b }}"]': '<<',
+            'b: {type: OS::Nova::Flavor, properties: {get_param: x}}': '<<',
+            'fast: {hw:pmu: {get_param: size}}': 'hw:pmu',
+            'base_extra_specs: "{{ base_extra_specs }}"': '<<',
+            'properties: "{{ elsewhere }}"': '<<',
+        }.items():
+            with self.subTest(text):
+                found = read(head + text)
+                self.assertEqual('1', found[0].extra_specs['j'])
+                self.assertEqual(
+                    [(template, 5)],
+                    [
+                        (name, flavor.line_of(name))
+                        for flavor in found
+                        for name in flavor.templates()
+                    ],
+                )
+
+    def test_specs_among_a_functions_arguments_are_read(self):
+        _, loose = read(
+            """
+            name: a
+            extra_specs: {map_merge: [{get_param: x}, {hw:pmu: maybe}]}
+            """
+        )
+        self.assertEqual({'hw:pmu': 'maybe'}, loose.extra_specs)
+
     def test_what_cannot_be_read_is_refused_with_its_line(self):
         head = 'flavors:\n- name: a\n  extra_specs:\n'
         for text, message in {
-            f'{head}    k: "{{{{ x }}}}"': 'line 4: this is a template',
-            f'{head}    k: {{{{ x }}}}': 'line 4: this is a template',
-            f'{head}    "{{{{ x }}}}": 1': 'line 4: this is a template',
-            f'{head}    k: {{get_param: x}}': 'line 4: this is a template',
-            f'{head}    k: !vault x': 'line 4: this is a template',
             f'{head}{{% if x %}}\n    k: 1\n': 'line 4: this is a template',
-            f'{head}    k: 1\n- "{{{{ b }}}}"': 'line 5: this is a template',
-            'all_flavors: "{{ a + b }}"': 'line 1: this is a template',
             f'{head}    k: 1\n    k: 2': "line 5: 'k' is given twice",
             f'{head}    k: 010': 'line 4: YAML reads 010 as 8',
             f'{head}    k: 1.10': 'line 4: YAML reads 1.10 as 1.1',
@@ -172,8 +218,6 @@ class FlavorFileTest(unittest.TestCase):
             f'{head}\tk: 1': 'line 4: this is not YAML .* has a tab',
             '[{"RAM": 1, "VCPUs": 1, "Is Public": true}]': 'with --long',
             '{ram: 1, vcpus: 1, specs: {a:b: c}}': 'and not specs',
-            'flavors: {a: {extra_specs: {}}, b: "{{ b }}"}': 'is a template',
-            'defs: [{extra_specs: {}}, "{{ b }}"]': 'is a template',
             '&a {<<: *a}': 'merges itself',
             '\0\0\0\0\0\0\0\0': 'not YAML or JSON',
             '': 'no flavor was found',

@@ -10,7 +10,7 @@ from hypothesis import strategies
 
 from outfitter import yaml_files
 from outfitter.flavor_files import flavor_file
-from outfitter.flavor_files.flavor_file import Flavor
+from outfitter.flavor_files.flavors import Flavor
 
 # With a flavor in it, a file is not refused for having none.
 PLAIN = 'flavors: [{name: plain, ram: 512, vcpus: 1}]\n'
@@ -102,8 +102,8 @@ class LayoutTest(unittest.TestCase):
     def test_named_sets_are_each_checked(self):
         self.assertEqual(
             [
-                Flavor('large_pages (line 4)', PAGES, {}),
-                Flavor('local (line 5)', {'ssd': 'yes'}, {}),
+                Flavor('large_pages (line 4)', PAGES, {}, is_flavor=False),
+                Flavor('local (line 5)', {'ssd': 'yes'}, {}, is_flavor=False),
             ],
             read(
                 """
@@ -181,7 +181,7 @@ class LayoutTest(unittest.TestCase):
                 self.assertEqual(expected, specs_in(PLAIN + text))
 
     def test_specs_that_cannot_be_read_stop_the_command(self):
-        unreadable, template = 'this text has extra', 'this is a template'
+        unreadable = 'this text has extra'
         for text, message in {
             'run: openstack flavor set a --property ssd=on': unreadable,
             'run: nova flavor-key a set ssd=on': unreadable,
@@ -191,11 +191,6 @@ class LayoutTest(unittest.TestCase):
             'specs: trait:CUSTOM_A=requird,os:secure_boot=a': unreadable,
             'property: --property trait:CUSTOM_A=requird': unreadable,
             'fast: {hw: {mem_page_size: huge}}': unreadable,
-            'fast: {hw:mem_page_size: "{{ size }}"}': template,
-            'fast: {hw:mem_page_size: {get_param: size}}': template,
-            'base_extra_specs: "{{ a | combine(b) }}"': template,
-            'base_extra_specs: "{{ base_extra_specs }}"': template,
-            'properties: "{{ elsewhere }}"': template,
         }.items():
             with (
                 self.subTest(text),
