@@ -191,7 +191,7 @@ class _Count:
             yield 'Placement has more candidates than the scheduler asks for'
         if self._is_late:
             yield f'the filters could not be run for all in {TIME_LIMIT} s'
-        if self._run.filters.claims:
+        if self._run.filters.claims or self._run.counts_dirty_devices:
             yield 'the scheduler may choose a host that refuses the server'
         for host_filter in self._filters:
             if not type(host_filter).__module__.startswith(

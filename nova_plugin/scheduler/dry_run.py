@@ -57,6 +57,8 @@ class DryRun:
         self.refusal: str | None = None
         #: Whether Placement may have more candidates than it was asked for.
         self.is_truncated = False
+        #: Whether the scheduler takes some dirty devices for free ones.
+        self.counts_dirty_devices = False
         #: The allocation requests of each provider.
         self.candidates: dict[str, list[Any]] = collections.defaultdict(list)
         #: The ``HostState`` of each candidate, by its UUID.
@@ -106,7 +108,33 @@ class DryRun:
             self.context, uuids, self.spec
         )
         # A node has no UUID here until it has reported its resources.
-        return {state.uuid: state for state in states if state.uuid}
+        hosts = {state.uuid: state for state in states if state.uuid}
+        if (
+            self.spec.pci_requests.requests
+            and not self.spec.requested_resources
+        ):
+            for host in hosts.values():
+                self._withhold_dirty_devices(host)
+        return hosts
+
+    def _withhold_dirty_devices(self, host: Any) -> None:
+        """Drop the pools that a host's claim would not take from.
+
+        Without ``pci_in_placement``, the scheduler counts them as free.
+        """
+        dirty = {
+            provider
+            for provider in self.providers.of_host(host.uuid)
+            if self.providers.is_one_time_use(provider)
+            and not any(
+                self.providers.stock(provider, name).capacity
+                for name in self.providers.classes(provider)
+            )
+        }
+        for pool in host.pci_stats.pools:
+            if pool['count'] and pool.get('rp_uuid') in dirty:
+                pool['count'] = 0
+                self.counts_dirty_devices = True
 
     def has_pcpus(self, host: str) -> bool:
         return any(

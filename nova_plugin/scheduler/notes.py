@@ -43,6 +43,13 @@ def of(run: DryRun) -> Iterator[dict[str, str | None]]:
             f'choose a host that then refuses the server.',
             _enable(filter_class),
         )
+    if run.counts_dirty_devices:
+        yield _note(
+            None,
+            'The scheduler counts dirty devices as free, so it may choose a '
+            'host that then refuses the server.',
+            'Set [filter_scheduler] pci_in_placement = true.',
+        )
     if any(
         isinstance(host_filter, host_filters.HostMapping)
         for host_filter in run.rejected.values()

@@ -25,6 +25,8 @@ DIRTY_FIX = 'Wait for the cleaner, or see "openstack otu device list".'
 FULL_FIX = 'Delete or move some servers, or add a host.'
 
 _STANDARD_NAMES = {*os_resource_classes.STANDARDS, *os_traits.get_traits()}
+# Nova both sets and requires this, so it would only confuse a message.
+_EVERY_DEVICES_TRAIT = 'OWNER_NOVA'
 _CLASS_FIXES = {
     'PCPU': 'Set [compute] cpu_dedicated_set on a host.',
     'DISK_GB': 'Boot from a volume, or add a host that has DISK_GB.',
@@ -249,7 +251,7 @@ class Demand(Requirement):
     def __str__(self) -> str:
         words = [self.resource_class]
         for word, traits in (
-            ('with', self.required),
+            ('with', self.required - {_EVERY_DEVICES_TRAIT}),
             ('without', self.forbidden),
         ):
             if traits:

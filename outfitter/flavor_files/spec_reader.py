@@ -132,8 +132,10 @@ class SpecReader:
             yield self._entry(name, node)
 
     def _mapping(self, node: yaml.Node) -> Iterator[Pair]:
-        if documents.is_computed(node):
-            yield from self.read_template(node).items()
+        for key, _ in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                self._templates.add(id(node))
+                yield documents.MORE, Field(None, line_of(key))
         for name, value in self._document.entries(node).items():
             yield self._entry(name, value)
 

@@ -213,10 +213,10 @@ class CloudTestCase(NovaTestCase, integrated_helpers.PlacementHelperMixin):
         return self._plain_image
 
 
-def connect(test, roles='admin,member,reader'):
+def connect(test, user='admin', roles='admin,member,reader'):
     """Return the SDK's compute proxy for a test's API."""
     headers = {
-        'X-Auth-User': 'admin',
+        'X-Auth-User': user,
         'X-Auth-Project-Id': test.api.project_id,
         'X-Roles': roles,
     }

@@ -155,7 +155,7 @@ class FitsTest(MixedCloudTestCase):
             ({'hw:numa_nodes': '1'}, {'ram': 5000}, 'west', 'NUMA'),
             ({alias: 'nvme:2'}, {}, None, 'CUSTOM_NVME'),
             ({alias: 'nvme:3'}, {}, None, 'CUSTOM_NVME'),
-            (PINNED | {alias: 'nvme:1'}, {}, None, 'NUMATopologyFilter'),
+            (PINNED | {alias: 'nvme:1'}, {'vcpus': 2}, None, 'PCPU'),
             (METAL, {}, None, 'CUSTOM_METAL'),
         ):
             story = (specs, sizes)

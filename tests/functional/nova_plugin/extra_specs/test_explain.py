@@ -5,6 +5,7 @@ from unittest import mock
 
 from nova import context
 from nova import objects
+from nova import policy
 from nova.scheduler import filters
 from openstack import exceptions as sdk_exceptions
 from osc_lib import exceptions
@@ -287,7 +288,9 @@ class ReasonsTest(ExplainTestCase):
         absent = '00000000-0000-4000-8000-000000000000'
         self.assertEqual('image.not_found', code(flavor, image_id=absent))
         self.assertEqual('request.invalid', code(flavor, image_id='../a'))
-        member = mixed_cloud.connect(self, 'member,reader')
+        self.flags(enforce_new_defaults=True, group='oslo_policy')
+        policy.reset()
+        member = mixed_cloud.connect(self, 'fake', 'member,reader')
         self.assertEqual('request.forbidden', code(flavor, member))
         self.assertRaises(
             sdk_exceptions.ForbiddenException,
@@ -344,7 +347,9 @@ class DefaultFiltersTest(ExplainTestCase):
     def test_bare_metal_node_that_is_reserved_or_in_use_is_told_apart(self):
         self.bare_metal()
         self.metal.driver.reserved.add('node-bios')
-        self._run_periodics()
+        self.metal.manager.update_available_resource(
+            context.get_admin_context()
+        )
         flavor = self.flavor(METAL)
         self.assertTrue(self.boot(flavor))
         self.assert_told(
