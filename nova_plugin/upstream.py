@@ -124,6 +124,7 @@ IMAGE_PROPERTIES = upstream.Contract(
 SCHEDULER = upstream.Contract(
     'nova',
     modules=['nova_plugin.scheduler.manager'],
+    late_options=['rpc_response_timeout'],
     prepare=['nova.objects:register_all'],
     names={
         f'{_HOST_MANAGER}().aggs_by_id': None,

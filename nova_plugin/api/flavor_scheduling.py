@@ -141,10 +141,12 @@ def _ask(
             'No scheduler has answered. Check the scheduler and the message '
             'queue.',
         ) from None
-    except oslo_messaging.RemoteError as exc:
+    except Exception as exc:
+        # The scheduler has logged it. The text goes on with its traceback.
+        cause = str(exc).partition('\n')[0]
         raise faults.Refusal(
             errors.Code.SCHEDULER_UNAVAILABLE,
-            f'The scheduler could not answer: {exc.exc_type}: {exc.value}',
+            f'The scheduler could not answer: {cause}',
         ) from None
 
 
