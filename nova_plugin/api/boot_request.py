@@ -6,6 +6,7 @@ import re
 from typing import Any
 
 from nova import availability_zones
+from nova import context as nova_context
 from nova import exception
 from nova import objects
 from nova.accelerator import cyborg
@@ -15,6 +16,7 @@ from nova.image import glance
 from nova.pci import request as pci_request
 from nova.scheduler import utils as scheduler_utils
 from nova.virt import hardware
+from oslo_utils import strutils
 from oslo_utils import uuidutils
 
 from nova_plugin.api import faults
@@ -30,10 +32,12 @@ from outfitter import errors
 CONF = nova.conf.CONF
 
 _API = 'nova-api'
-_ANY_IMAGE = {'name': 'any', 'status': 'active', 'properties': {}}
 _CPU_LISTS = r'hw:(numa_cpus\.|cpu_(dedicated|realtime)_mask)'
 _IMAGE_SIZE_FIX = 'Use a larger flavor, or a smaller image.'
 _IMAGE_FIXES = {
+    exception.BootFromVolumeRequiredForZeroDiskFlavor: (
+        'Boot from a volume, or give the flavor a disk.'
+    ),
     exception.FlavorDiskSmallerThanImage: _IMAGE_SIZE_FIX,
     exception.FlavorDiskSmallerThanMinDisk: _IMAGE_SIZE_FIX,
     exception.FlavorMemoryTooSmall: _IMAGE_SIZE_FIX,
@@ -122,14 +126,15 @@ def build(context: Any, flavor: Any, options: Options) -> Any:
 def _request_spec(
     context: Any, flavor: Any, options: Options, zone: str | None
 ) -> Any:
-    image = options.image or _ANY_IMAGE
+    image = options.image or _any_image(flavor)
     meta = image_meta(image)
     topology = hardware.numa_get_constraints(flavor, meta)
     devices = pci_request.get_pci_requests_from_flavor(
         flavor,
         affinity_policy=hardware.get_pci_numa_policy_constraint(flavor, meta),
     )
-    check_image(context, flavor, image, options.boots_from_volume)
+    owner = _as_member(context, options.project_id)
+    check_image(owner, flavor, image, options.boots_from_volume)
     spec = objects.RequestSpec.from_components(
         *(context, uuidutils.generate_uuid(), image, flavor, topology),
         devices,
@@ -147,6 +152,26 @@ def _request_spec(
     # The scheduler begins with this, and it finds still more conflicts.
     scheduler_utils.ResourceRequest.from_request_spec(spec)
     return spec
+
+
+def _any_image(flavor: Any) -> dict[str, Any]:
+    """Return an image that has only what the flavor cannot do without."""
+    properties = {}
+    if strutils.bool_from_string(flavor.extra_specs.get('hw:mem_encryption')):
+        properties = {'hw_firmware_type': 'uefi', 'hw_machine_type': 'q35'}
+    return {'name': 'any', 'status': 'active', 'properties': properties}
+
+
+def _as_member(context: Any, project_id: str | None) -> Any:
+    """Return the context whose policy decides if a flavor needs a volume."""
+    if project_id in (None, context.project_id):
+        return context
+    return nova_context.RequestContext(
+        context.user_id,
+        project_id,
+        roles=['member', 'reader'],
+        overwrite=False,
+    )
 
 
 def _check_access(flavor: Any, project_id: str | None) -> None:
@@ -204,6 +229,7 @@ def _zone(context: Any, name: str | None) -> str | None:
     )
     if zone in available:
         return zone
+    others = sorted({*available} - {CONF.internal_service_availability_zone})
     aggregates = objects.AggregateList.get_by_metadata(
         context.elevated(), key='availability_zone', value=zone
     )
@@ -215,9 +241,7 @@ def _zone(context: Any, name: str | None) -> str | None:
             Kind.UNAVAILABLE if exists else Kind.NEVER,
             zone,
             f'the availability zone {zone} has no enabled host.',
-            f'Choose {reasons.listed(available, "or")}.'
-            if available
-            else None,
+            f'Choose {reasons.listed(others, "or")}.' if others else None,
             ('the availability zone',),
         )
     )

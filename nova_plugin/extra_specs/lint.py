@@ -44,6 +44,11 @@ def make_parser() -> argparse.ArgumentParser:
         default=checks.Mode.STRICT.value,
         help='permissive makes an unknown key a warning (default: strict)',
     )
+    parser.add_argument(
+        '--skip-other-files',
+        action='store_true',
+        help='Pass over a file with no flavor, which is otherwise an error',
+    )
     report.add_fail_on(parser, report.UNBOOTABLE)
     parser.add_argument(
         '-f',
@@ -72,6 +77,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         try:
             flavors = flavor_file.read_path(path)
         except yaml_files.BadFile as exc:
+            if args.skip_other_files and isinstance(exc, flavor_file.NoFlavor):
+                continue
             has_bad_file = True
             rows.append(
                 report.Row(

@@ -6,6 +6,7 @@ looked for first, so that a host that is merely full is worth waiting for.
 
 import collections
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+import dataclasses
 import functools
 from typing import Any
 
@@ -55,7 +56,7 @@ _TRUNCATED = Reason(
     'Raise [scheduler] max_placement_results.',
 )
 _NO_COMBINATION = Reason(
-    Kind.FULL,
+    Kind.NEVER,
     'Placement',
     'these hosts have each resource, but Placement finds no providers that '
     'satisfy all of the request groups together.',
@@ -120,8 +121,24 @@ class Diagnosis:
         for query, hosts in groups:
             yield from self._short_of_resources(query, hosts)
         yield from self._rejected_now(states)
-        rest = _TRUNCATED if run.is_truncated else _NO_COMBINATION
-        yield from self._where(rest, lambda host: True)
+        if run.is_truncated:
+            yield from self._where(_TRUNCATED, lambda host: True)
+        yield from self._where(_NO_COMBINATION, self._could_never_combine)
+        just_now = dataclasses.replace(_NO_COMBINATION, kind=Kind.FULL)
+        yield from self._where(just_now, lambda host: True)
+
+    def _could_never_combine(self, host: str) -> bool:
+        providers, query = self._run.providers, self._run.request.queries[0]
+        tree = providers.of_host(host)
+        if query.group_policy == 'isolate' and (
+            query.get_num_of_suffixed_groups() > len(tree)
+        ):
+            return True
+        return not any(
+            providers.stock(provider, name).used
+            for provider in tree
+            for name in providers.classes(provider)
+        )
 
     def _silent_cells(self) -> _Found:
         for uuid, nodes in self._run.nodes_by_cell.items():

@@ -1,7 +1,7 @@
 """A request, as the scheduler's request filters leave it for Placement."""
 
 import collections
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 import dataclasses
 import functools
 from typing import Any
@@ -86,7 +86,12 @@ class Request:
 
     def requirements_of(self, query: Any) -> list[requirements.Requirement]:
         """Return what a query requires, but for the host's being enabled."""
-        return [*self._memberships(), *demands_of(query), *self._traits(query)]
+        return [
+            *self._memberships(),
+            *demands_of(query),
+            *_traits(self.spec.root_required, self.spec.root_forbidden),
+            *_unnamed_groups_traits(query),
+        ]
 
     def _aggregate_sets(self) -> collections.Counter[str]:
         """Return each required or forbidden set, as UUIDs and commas."""
@@ -116,38 +121,45 @@ class Request:
                 ),
             )
 
-    def _traits(self, query: Any) -> Iterator[requirements.Trait]:
-        holders = [((), self.spec.root_required, self.spec.root_forbidden)]
-        if group := query._rg_by_id.get(None):
-            holders.append(
-                (
-                    group.resources,
-                    group.required_traits,
-                    group.forbidden_traits,
-                )
-            )
-        for classes, required, forbidden in holders:
-            for name in sorted(required | forbidden):
-                if name != os_traits.COMPUTE_STATUS_DISABLED:
-                    yield requirements.Trait(
-                        name, name in forbidden, frozenset(classes)
-                    )
-
 
 def demands_of(query: Any) -> list[requirements.Demand]:
     counts = collections.Counter(
-        requirements.Demand(
-            name,
-            amount,
-            # The traits of the unnamed group may be on any of its providers.
-            frozenset(group.required_traits if suffix else ()),
-            frozenset(group.forbidden_traits if suffix else ()),
-            is_isolated=bool(suffix) and query.group_policy == 'isolate',
-        )
+        _demand(query, suffix, name)
         for suffix, group in query._rg_by_id.items()
-        for name, amount in group.resources.items()
+        for name in group.resources
     )
     return [
         dataclasses.replace(demand, count=count)
         for demand, count in counts.items()
     ]
+
+
+def _demand(query: Any, suffix: str | None, name: str) -> requirements.Demand:
+    group = query._rg_by_id[suffix]
+    amount = group.resources[name]
+    if not suffix:
+        traits = tuple(_unnamed_groups_traits(query))
+        return requirements.Demand(name, amount, group_traits=traits)
+    return requirements.Demand(
+        name,
+        amount,
+        frozenset(group.required_traits),
+        frozenset(group.forbidden_traits),
+        is_isolated=query.group_policy == 'isolate',
+        beside=frozenset(group.resources) - {name},
+    )
+
+
+def _unnamed_groups_traits(query: Any) -> Iterator[requirements.Trait]:
+    if group := query._rg_by_id.get(None):
+        yield from _traits(
+            group.required_traits, group.forbidden_traits, group.resources
+        )
+
+
+def _traits(
+    required: set[str], forbidden: set[str], classes: Iterable[str] = ()
+) -> Iterator[requirements.Trait]:
+    for names, is_forbidden in (required, False), (forbidden, True):
+        for name in sorted(names - {os_traits.COMPUTE_STATUS_DISABLED}):
+            yield requirements.Trait(name, is_forbidden, frozenset(classes))

@@ -107,17 +107,36 @@ class Trait(Requirement):
         having = providers.with_trait(self.name)
         if not (having or self.is_forbidden):
             return False
-        holders = [host]
-        if self.classes:
-            holders = [
-                provider
-                for provider in providers.of_host(host)
-                if not self.classes.isdisjoint(providers.classes(provider))
-            ]
-        # With no holder, it is the resource that the host lacks.
-        return not holders or any(
-            (holder in having) != self.is_forbidden for holder in holders
-        )
+        if not self.classes:
+            return (host in having) != self.is_forbidden
+        tree = providers.of_host(host)
+        holders = [
+            {item for item in tree if providers.has_class(item, name)}
+            for name in self.classes
+        ]
+        if not all(holders):
+            # It is a resource that the host lacks.
+            return True
+        if self.is_forbidden:
+            return all(some - having for some in holders)
+        return any(some & having for some in holders)
+
+    def narrow(
+        self, providers: Providers, tree: Collection[str], name: str
+    ) -> list[str]:
+        """Return the providers that this leaves for one of its classes."""
+        having = providers.with_trait(self.name)
+        if not self.is_forbidden and any(
+            item in having
+            and not (self.classes - {name}).isdisjoint(providers.classes(item))
+            for item in tree
+        ):
+            # The provider of another class can bring the trait.
+            return list(tree)
+        left = [item for item in tree if (item in having) != self.is_forbidden]
+        # With none left, is_possible gives the better reason.
+        has_some = any(providers.has_class(item, name) for item in left)
+        return left if has_some else list(tree)
 
     def why_never(self, scope: Scope) -> Reason:
         sources = scope.sources_of(self.name)
@@ -150,6 +169,10 @@ class Demand(Requirement):
     forbidden: frozenset[str] = frozenset()
     #: Whether each allocation needs a provider of its own.
     is_isolated: bool = False
+    #: The other classes that the same provider has to have.
+    beside: frozenset[str] = frozenset()
+    #: In the unnamed request group, the traits of the group as a whole.
+    group_traits: tuple[Trait, ...] = ()
     count: int = 1
 
     @property
@@ -159,6 +182,9 @@ class Demand(Requirement):
     def eligible(
         self, providers: Providers, among: Iterable[str]
     ) -> list[str]:
+        among = list(among)
+        for trait in self.group_traits:
+            among = trait.narrow(providers, among, self.resource_class)
         required = list(map(providers.with_trait, self.required))
         forbidden = list(map(providers.with_trait, self.forbidden))
         return [
@@ -166,7 +192,9 @@ class Demand(Requirement):
             for provider in among
             if all(provider in having for having in required)
             and not any(provider in having for having in forbidden)
-            and providers.has_class(provider, self.resource_class)
+            and {self.resource_class, *self.beside}.issubset(
+                providers.classes(provider)
+            )
         ]
 
     def room(self, providers: Providers, among: Iterable[str]) -> int:
@@ -256,6 +284,11 @@ class Demand(Requirement):
         ):
             if traits:
                 words += [word, reasons.listed(sorted(traits))]
+        if self.beside:
+            words += [
+                'on one provider with',
+                reasons.listed(sorted(self.beside)),
+            ]
         return ' '.join(words)
 
     def _most(self, providers: Providers, host: str) -> int:

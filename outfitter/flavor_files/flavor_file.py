@@ -10,6 +10,7 @@ import yaml
 
 from outfitter.flavor_files import documents
 from outfitter.flavor_files import loose_specs
+from outfitter.flavor_files import named_sets
 from outfitter.flavor_files import spec_names
 from outfitter.flavor_files import spec_reader
 from outfitter.flavor_files.documents import Entries
@@ -33,7 +34,13 @@ _API_FIELD_PREFIXES = ('os-flv-', 'os-flavor-')
 _ANSIBLE_MODULES = ('openstack.cloud.', 'os_')
 # Where a Kubernetes object has the flavor that it describes.
 _OBJECT_FIELDS = ('spec', 'resource', 'forProvider')
+_LABEL = re.compile(r'[A-Za-z][\w.-]*')
+_REFERS_TO_SET = re.compile('spec|propert|profile|set|base|inherit|extend')
 _HEAT_FLAVOR = 'OS::Nova::Flavor'
+
+
+class NoFlavor(BadFile):
+    """A file is YAML or JSON, but is about something else."""
 
 
 def read_path(path: str) -> list[Flavor]:
@@ -64,10 +71,13 @@ def read(file: BinaryIO) -> list[Flavor]:
         flavors = _Finder(document, reader).flavors()
         search = loose_specs.Search(document, reader)
         flavors += search.spec_sets()
+        flavors = named_sets.resolve(
+            flavors, lambda added: reader.count(added, document.roots[0])
+        )
     except RecursionError:
         raise BadFile('its aliases are nested too deeply.') from None
-    if not flavors:
-        raise BadFile(
+    if not (flavors or search.unreadable):
+        raise NoFlavor(
             'no flavor was found. A flavor is a YAML or JSON mapping with '
             'extra_specs, or with ram and vcpus. Save the output of '
             '"openstack flavor list --long" with -f json or -f yaml.'
@@ -216,14 +226,35 @@ class _Finder:
             self._object_name if label in _OBJECT_FIELDS else None,
             label,
         )
-        specs = self._own_specs[id(node)] = self._specs(node, entries)
+        named = {
+            word: line_of(fields[key])
+            for key in fields.keys() & set(_SPECS)
+            for word in _words(fields[key])
+        }
+        specs = self._own_specs[id(node)] = self._specs(
+            node, _without_specs(entries) if named else entries
+        )
         sizes = _size_fields(fields)
+        for size in sizes.keys() & {'vcpus', 'ram'} if specs else ():
+            if text_of(sizes[size]) == '0':
+                raise BadFile(
+                    f'{size} is 0, and Nova needs at least 1.',
+                    line_of(sizes[size]),
+                )
         self._found[id(node)] = Flavor(
             next(filter(None, names), f'line {line_of(node)}'),
             {},
             dict(self._sizes(sizes)),
             line=line_of(node),
             lines={size: line_of(value) for size, value in sizes.items()},
+            labels=[label] if label else [],
+            named_sets=named,
+            words=[
+                word
+                for key, value in fields.items()
+                if _REFERS_TO_SET.search(key) and ':' not in key
+                for word in _words(value)
+            ],
         ).with_defaults(specs)
 
     def _specs(self, node: yaml.Node, entries: Entries) -> Fields:
@@ -327,6 +358,13 @@ class _Finder:
 
 def _without_specs(entries: Entries) -> Entries:
     return {key: entries[key] for key in entries if key.lower() not in _SPECS}
+
+
+def _words(node: yaml.Node) -> list[str]:
+    """Return a label or a list of them, or nothing for any other value."""
+    items = node.value if isinstance(node, yaml.SequenceNode) else [node]
+    words = [text_of(item) or '' for item in items]
+    return words if all(map(_LABEL.fullmatch, words)) else []
 
 
 def _inline_spec_keys(entries: Entries) -> list[str]:

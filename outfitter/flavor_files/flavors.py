@@ -1,6 +1,6 @@
 """A flavor as it is checked, and where a file has each of its fields."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 import dataclasses
 from typing import Any, NamedTuple, Self
 
@@ -27,15 +27,34 @@ class Flavor:
     sizes: Mapping[str, int | None]
     #: False for specs or a template that belong to no flavor.
     is_flavor: bool = True
-    #: These two are only for a flavor in a file.
+
+    # The rest is only for a flavor in a file.
     line: int | None = dataclasses.field(default=None, compare=False)
     lines: Mapping[str, int] = dataclasses.field(
         default_factory=dict, compare=False
     )
+    #: The keys by which another flavor may refer to this one's specs.
+    labels: Sequence[str] = dataclasses.field(default=(), compare=False)
+    #: The labels that it has in place of extra specs, with their lines.
+    named_sets: Mapping[str, int] = dataclasses.field(
+        default_factory=dict, compare=False
+    )
+    #: The values of its other fields, any of which may be such a label.
+    words: Sequence[str] = dataclasses.field(default=(), compare=False)
 
     @classmethod
-    def of_loose_specs(cls, name: str, specs: Fields, line: int) -> Self:
-        return cls(name, {}, {}, False, line).with_defaults(specs)
+    def of_loose_specs(
+        cls, name: str, specs: Fields, line: int, labels: Sequence[str] = ()
+    ) -> Self:
+        flavor = cls(name, {}, {}, is_flavor=False, line=line, labels=labels)
+        return flavor.with_defaults(specs)
+
+    @property
+    def fields(self) -> Fields:
+        return {
+            key: Field(value, self.lines[key])
+            for key, value in self.extra_specs.items()
+        }
 
     @property
     def known_specs(self) -> dict[str, str | None]:

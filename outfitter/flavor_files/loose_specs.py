@@ -222,4 +222,6 @@ def _has_name(entries: Entries) -> bool:
 def _spec_set(node: yaml.Node, place: _Place, specs: Fields) -> Flavor:
     line = f'line {line_of(node)}'
     name = f'{place.label} ({line})' if place.label else line
-    return Flavor.of_loose_specs(name, specs, line_of(node))
+    is_holder = place.label.lower() in ('extra_specs', 'properties', 'specs')
+    label = place.parent_label if is_holder else place.label
+    return Flavor.of_loose_specs(name, specs, line_of(node), [label])

@@ -82,8 +82,11 @@ def rows_of(
             flavor.name,
             name if is_field else None,
             UNCHECKED,
-            f'{"this value" if is_field else "this"} comes from a template or '
-            f'a parameter, and was not checked.',
+            'this value comes from a template or a parameter, and was not '
+            'checked.'
+            if is_field
+            else 'this comes from a template or another file, and was not '
+            'checked.',
         )
 
 

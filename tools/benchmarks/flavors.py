@@ -108,6 +108,7 @@ class _Cloud(mixed_cloud.CloudTestCase):
                 hypervisor_type='QEMU',
                 hypervisor_version=1,
                 cpu_info='{}',
+                supported_hv_specs=[],
                 numa_topology=_topology(),
                 **{'vcpus': 16, 'memory_mb': 65536, 'local_gb': 1000},
                 **{'free_ram_mb': 65536, 'free_disk_gb': 1000},

@@ -85,6 +85,7 @@ class ReasonsTest(ExplainTestCase):
                 {'ram': 1024},
                 'never 2: these hosts have no pages of 1048576 KiB; hw:mem_',
             ),
+            ({'hw:mem_encryption': 'true'}, {}, 'has MEM_ENCRYPTION_CONTEXT'),
             ({'hw:numa_nodes': '3'}, {}, 'never 0: .*Choose a hw:numa_nodes'),
             ({ALIAS: 'gpu:1'}, {}, r"gpu is not defined.*API's \[pci\] alias"),
             ({ALIAS: 'nvme:999999999'}, {}, 'more than any host can have'),
@@ -161,6 +162,12 @@ class ReasonsTest(ExplainTestCase):
         self.assertEqual(
             'now', self.explain(flavor, project_id='other').verdict
         )
+        self.policy.set_rules(
+            {'os_compute_api:servers:create:zero_disk_flavor': 'role:admin'},
+            overwrite=False,
+        )
+        diskless = self.flavor(disk=0)
+        self.assert_told('Boot from a volume', diskless, project_id='other')
         private = self.flavor(is_public=False)
         self.assert_told('has no access', private, project_id='other')
 
@@ -275,6 +282,35 @@ class ReasonsTest(ExplainTestCase):
         self.assert_told(
             'full 2: no host has any CUSTOM_POOL', flavor, 'not_now'
         )
+
+    def test_trait_chooses_among_a_hosts_devices(self):
+        root = self._get_provider_uuid_by_name('plain')
+        self.add_trait('plain', 'CUSTOM_ROOT')
+        for name, total in ('a', 1), ('b', 8):
+            child = self.placement.post(
+                '/resource_providers',
+                {'name': name, 'parent_provider_uuid': root},
+                version='1.20',
+            ).body['uuid']
+            self._set_inventory(
+                child, {'resource_class': 'SRIOV_NET_VF', 'total': total}
+            )
+        self.add_trait('a', 'CUSTOM_A')
+        device = {'resources:SRIOV_NET_VF': '1'}
+        flavor = self.flavor(device | {'trait:CUSTOM_A': 'required'})
+        self.assertEqual(1, self.capacity(flavor).fits)
+        other = self.flavor(device | {'trait:CUSTOM_A': 'forbidden'})
+        self.assertEqual(8, self.capacity(other).fits)
+        self.assertEqual(1, len(self.fill(flavor)))
+        self.assert_told('full 1: .* SRIOV_NET_VF free', flavor, 'not_now')
+        for specs, pattern in (
+            (device | {'trait:CUSTOM_ROOT': 'forbidden'}, 'have CUSTOM_ROOT'),
+            (
+                {'resources1:SRIOV_NET_VF': '1', 'resources1:VCPU': '1'},
+                'any SRIOV_NET_VF on one provider with VCPU',
+            ),
+        ):
+            self.assert_told(pattern, self.flavor(specs))
 
     def test_fault_is_not_taken_for_a_verdict(self):
         def code(flavor, compute=self.nova, **options):

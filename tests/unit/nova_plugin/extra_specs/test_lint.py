@@ -56,6 +56,13 @@ class LintTest(unittest.TestCase):
                 self.assertEqual(rank <= limit, status, (spec, level))
         self.assertEqual(1, self.lint('a: [', '--fail-on=never')[0])
 
+    def test_hook_passes_over_a_file_that_is_about_something_else(self):
+        self.assertEqual(1, self.lint('dependencies: []')[0])
+        self.assertEqual(
+            (0, '0 flavors checked.\n'),
+            self.lint('dependencies: []', '--skip-other-files'),
+        )
+
     def test_what_only_the_cloud_knows_is_no_fault(self):
         text = f'{FLAVOR}    pci_passthrough:alias: gpu:1\n    site:rack: a'
         self.assertEqual(1, self.lint(text)[0])

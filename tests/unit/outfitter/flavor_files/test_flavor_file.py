@@ -222,7 +222,8 @@ class FlavorFileTest(unittest.TestCase):
             '\0\0\0\0\0\0\0\0': 'not YAML or JSON',
             '': 'no flavor was found',
             'flavors: []': 'no flavor was found',
-            'openstack flavor create --property a=b c': 'no flavor was found',
+            'openstack flavor create --property a=b c': 'this text has extra',
+            f'{head}    k: 1\n  ram: 0': 'line 5: ram is 0',
         }.items():
             with self.assertRaisesRegex(yaml_files.BadFile, message, msg=text):
                 read(text)

@@ -115,6 +115,25 @@ class LayoutTest(unittest.TestCase):
             ),
         )
 
+    def test_flavor_has_the_set_that_it_names_and_the_files_defaults(self):
+        sets = 'sets: {big: {hw:mem_page_size: huge}, pmu: {hw:pmu: 1}}'
+        for field, others in (
+            ('extra_specs: big', sets),
+            ('extra_specs: [big]', sets),
+            ('spec_set: big', sets),
+            ('id: 1', 'defaults: {extra_specs: {hw:mem_page_size: huge}}'),
+            ('id: 1', 'default_extra_specs: {hw:mem_page_size: huge}'),
+        ):
+            found = read(
+                f'flavors: [{{name: a, ram: 1, vcpus: 1, {field}}}]\n{others}'
+            )
+            self.assertEqual(
+                [Flavor('a', PAGES, {'ram': 1, 'vcpus': 1})],
+                [flavor for flavor in found if flavor.is_flavor],
+            )
+        (flavor,) = read('{name: a, extra_specs: elsewhere}')
+        self.assertEqual(['<<'], list(flavor.templates()))
+
     def test_specs_may_be_a_list_of_names_and_values(self):
         for item in (
             '{name: "hw:mem_page_size", value: huge}',
