@@ -15,7 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from typing import Any
+from typing import Any, ClassVar
 import unittest
 import uuid
 
@@ -73,7 +73,8 @@ def _topology() -> str:
 
 
 class _Cloud(mixed_cloud.CloudTestCase):
-    rows: list[report.Row]
+    # Nova's test case deletes the attributes of an instance.
+    rows: ClassVar[list[report.Row]] = []
 
     def runTest(self) -> None:
         logging.disable(logging.CRITICAL)
@@ -81,7 +82,7 @@ class _Cloud(mixed_cloud.CloudTestCase):
         self._admin = context.get_admin_context()
         for number in range(_HOSTS):
             self._add_host(f'compute{number:04}')
-        self.rows = [*self._explain_rows(), self._unknown_keys_row()]
+        self.rows.extend([*self._explain_rows(), self._unknown_keys_row()])
 
     def _add_host(self, name: str) -> None:
         cell = self.cell_mappings['cell1']
