@@ -7,7 +7,6 @@ from ironic.common import exception
 from ironic.objects import base
 from ironic.objects import fields
 from ironic.objects.deploy_template import DeployTemplate
-from oslo_db import api as oslo_db_api
 from oslo_versionedobjects.base import remotable
 
 from ironic_plugin import compat
@@ -16,7 +15,8 @@ from ironic_plugin.plan import json_values
 from ironic_plugin.plan import steps
 from ironic_plugin.plan import usage
 
-_DATA = 'ironic_object.data'
+#: The key of a stored deploy under which it has its fields.
+DATA = 'ironic_object.data'
 
 
 class _StaleField(Exception):
@@ -78,7 +78,7 @@ class OutfitterTemplate(base.IronicObject):
         return db.password_names(node_uuid)
 
     @remotable
-    @oslo_db_api.retry_on_deadlock
+    @db.retry_if_busy
     def create(self, context: Any = None) -> None:
         template = DeployTemplate(
             self._context,
@@ -92,7 +92,7 @@ class OutfitterTemplate(base.IronicObject):
             self._write_rows(template.id)
 
     @remotable
-    @oslo_db_api.retry_on_deadlock
+    @db.retry_if_busy
     def save(
         self, context: Any = None, expected: Mapping[str, Any] | None = None
     ) -> str | None:
@@ -114,7 +114,7 @@ class OutfitterTemplate(base.IronicObject):
         return None
 
     @remotable
-    @oslo_db_api.retry_on_deadlock
+    @db.retry_if_busy
     def destroy(self, context: Any = None) -> None:
         """:raises Conflict: if a node's trait leads to the template."""
         template_id = DeployTemplate.get_by_uuid(self._context, self.uuid).id
@@ -227,6 +227,7 @@ class OutfitterDeploy(base.IronicObject):
         'error': fields.StringField(nullable=True),
         'traits': fields.ListOfStringsField(),
         #: Each has a name and, until the deploy ends, the steps that it had.
+        #: It may have a digest of those steps.
         'templates': fields.ListOfFlexibleDictsField(),
         #: The steps that the user gave. They are kept until the deploy ends.
         'user_steps': fields.ListOfFlexibleDictsField(),
@@ -259,5 +260,5 @@ class OutfitterDeploy(base.IronicObject):
     def save(self) -> None:
         self.obj_reset_changes()
         record = self.obj_to_primitive()
-        data = {**self._stored.get(_DATA, {}), **record[_DATA]}
-        db.put_deploy(self.node_id, {**self._stored, **record, _DATA: data})
+        data = {**self._stored.get(DATA, {}), **record[DATA]}
+        db.put_deploy(self.node_id, {**self._stored, **record, DATA: data})

@@ -15,6 +15,7 @@ _PREPARE = [
 _COMMON = {
     'ironic.db.sqlalchemy.api:_session_for_read': '',
     'ironic.db.sqlalchemy.api:_session_for_write': '',
+    'ironic.db.sqlalchemy.api:wrap_sqlite_retry': 'f',
     'ironic.objects.notification:NotificationBase.emit': 'self context',
     'oslo_versionedobjects.base:VersionedObject()._context': None,
 }
@@ -123,6 +124,8 @@ CONDUCTOR = upstream.Contract(
         'ironic.drivers.modules.agent_base:get_steps': (
             'task step_type interface override_priorities'
         ),
+        'ironic.drivers.modules.intel_ipmi.management:IntelIPMIManagement'
+        '._validate_input': 'self config sockets',
         'ironic.drivers.modules.deploy_utils:set_failed_state': (
             'task msg collect_logs'
         ),

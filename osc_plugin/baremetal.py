@@ -1,6 +1,6 @@
 """openstacksdk resources for bare metal, for the commands and any program."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 from urllib import parse
 
@@ -14,6 +14,7 @@ VERSION = '1.4'
 
 #: The version that added ``description`` and ``adopted``.
 DESCRIPTION_VERSION = '1.5'
+DRIFT_VERSION = '1.5'
 
 # The version of Ironic's own API that added deploy templates.
 _IRONIC_VERSION = '1.55'
@@ -125,7 +126,7 @@ class DeployPlan(base.Resource):
     steps = resource.Body('steps', type=list)
     #: Why the deploy would be refused. Empty if it would be accepted.
     problems = resource.Body('problems', type=list)
-    #: Of a preview: traits with no template, and templates that cannot run.
+    #: What is unchecked or likely to fail. A trial has them from API 1.5.
     warnings = resource.Body('warnings', type=list)
     #: Of a real deploy: ``running``, ``succeeded`` or ``failed``.
     result = resource.Body('result')
@@ -163,3 +164,38 @@ class DeployPlan(base.Resource):
         return cls.existing(
             **_send(session, 'GET', cls.base_path, node, params=params)
         )
+
+
+class DeployDrift(base.Resource):
+    """One way in which an active node differs from what was deployed."""
+
+    VERSION = DRIFT_VERSION
+
+    base_path = '/deploy-drift'
+
+    node_id = resource.Body('node')
+    node_name = resource.Body('node_name')
+    #: ``bios`` or ``template``.
+    kind = resource.Body('kind')
+    #: The name of the BIOS setting or of the template.
+    name = resource.Body('name')
+    #: The value that the deploy gave the setting.
+    deployed = resource.Body('deployed')
+    #: The setting's value in Ironic's cache, or ``edited`` or ``deleted``.
+    current = resource.Body('current')
+    #: When Ironic read that value, or when the template was last updated.
+    time = resource.Body('time')
+
+    @classmethod
+    def of_all_nodes(cls, session: adapter.Adapter) -> Iterator[Self]:
+        """Yield the drift of every active node that the user can list."""
+        params: dict[str, Any] = {}
+        while True:
+            # A page may be empty, where openstacksdk's list() would stop.
+            page = _send(
+                session, 'GET', cls.base_path, None, cls.VERSION, params=params
+            )
+            yield from (cls.existing(**item) for item in page['drift'])
+            if 'next' not in page:
+                return
+            params = parse.parse_qs(parse.urlsplit(page['next']).query)

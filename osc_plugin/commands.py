@@ -46,6 +46,7 @@ def _deferred(name: str) -> Callable[..., Any]:
     return make
 
 
+baremetal_deploy_drift_list = _deferred('deploy_drift:ListDeployDrift')
 baremetal_deploy_plan_show = _deferred('deploy_plan:ShowDeployPlan')
 baremetal_deploy_template_disable = _deferred(
     'deploy_template:DisableDeployTemplate'

@@ -43,6 +43,9 @@ def _if_supported(name: str) -> Callable[[Any], Any]:
 baremetal_deploy_template_create = _if_supported(
     'deploy_template_hooks:CreateTemplate'
 )
+baremetal_deploy_template_list = _if_supported(
+    'deploy_template_hooks:ListTemplates'
+)
 baremetal_deploy_template_set = _if_supported(
     'deploy_template_hooks:SetTemplate'
 )

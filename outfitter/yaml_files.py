@@ -12,7 +12,7 @@ MAX_BYTES = 4 << 20
 MAX_DEPTH = 50
 #: PyYAML takes quadratic time to read a number such as ``1:30:30:30``.
 MAX_NUMBER_LENGTH = 255
-#: How many values :func:`load` returns at most, with each alias written out.
+#: The most values that :func:`construct` returns, with each alias written out.
 MAX_VALUES = 100_000
 
 NUMBER_TAGS = ('tag:yaml.org,2002:int', 'tag:yaml.org,2002:float')
@@ -88,15 +88,15 @@ def compose_all(file: BinaryIO) -> list[yaml.Node]:
         return list(yaml.compose_all(data, _Loader))
 
 
-def load(file: BinaryIO) -> Any:
-    """Return the value of a file's only document, or None if it has none.
+def compose(file: BinaryIO) -> yaml.Node | None:
+    """Return a file's only document as a node, or None if it has none.
 
     :raises BadFile:
     """
     roots = compose_all(file)
     if len(roots) > 1:
         raise BadFile('this is a second document.', line_of(roots[1]))
-    return construct(roots[0]) if roots else None
+    return roots[0] if roots else None
 
 
 def construct(root: yaml.Node) -> Any:

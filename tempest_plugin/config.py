@@ -51,6 +51,11 @@ SETTINGS = [
     ),
     cfg.StrOpt('baremetal_image', help='The ID of an image for that node.'),
     cfg.StrOpt(
+        'raid_controller',
+        default='software',
+        help="The node's RAID controller. If it is empty, Ironic chooses one.",
+    ),
+    cfg.StrOpt(
         'vmx_setting',
         default='ProcVirtualization',
         help="A setting of the node's BIOS that is Enabled or Disabled.",

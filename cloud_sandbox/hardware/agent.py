@@ -1,10 +1,16 @@
-"""A stand-in for ironic-python-agent, which logs steps and writes no disk."""
+"""A stand-in for ironic-python-agent, which logs steps and writes no disk.
+
+The real agent's generic hardware manager lists the steps and judges each RAID
+layout. A second manager adds a step that runs by default.
+"""
 
 import dataclasses
 import logging
 import threading
 from typing import Any
 
+from ironic_python_agent import errors
+from ironic_python_agent import hardware
 import requests
 
 from cloud_sandbox import catalog
@@ -16,16 +22,14 @@ _HEADERS = {'OpenStack-API-Version': 'baremetal 1.68'}
 _HEARTBEAT_INTERVAL = 1
 
 
-def _step(name: str, priority: int, *arguments: str) -> dict[str, Any]:
-    interface, step = name.split('.')
-    return {
-        'interface': interface,
-        'step': step,
-        'priority': priority,
-        'argsinfo': {
-            argument: {'description': argument} for argument in arguments
-        },
-    }
+class HardwareManager(hardware.GenericHardwareManager):
+    """The real manager, which here sees four disks and touches none."""
+
+    def list_block_devices(self, *args: Any, **kwargs: Any) -> list[Any]:
+        return [
+            hardware.BlockDevice(f'sd{letter}', 'simulated', 2**40, False)
+            for letter in 'abcd'
+        ]
 
 
 @dataclasses.dataclass
@@ -38,22 +42,19 @@ class Console:
     is_slow: bool = False
 
 
+_MANAGER = HardwareManager()
 _RESULTS: dict[str, dict[str, Any]] = {
     'get_deploy_steps': {
         'deploy_steps': {
+            'GenericHardwareManager': _MANAGER.get_deploy_steps({}, []),
             'StandIn': [
-                _step('deploy.write_image', 0),
-                _step('deploy.check_disks', 95),
-                _step('deploy.inject_files', 0, 'files'),
-                _step(
-                    'raid.apply_configuration',
-                    0,
-                    'raid_config',
-                    'delete_existing',
-                ),
-            ]
+                {'interface': 'deploy', 'step': 'check_disks', 'priority': 95}
+            ],
         },
-        'hardware_manager_version': {'StandIn': '1.0'},
+        'hardware_manager_version': {
+            _MANAGER.HARDWARE_MANAGER_NAME: _MANAGER.HARDWARE_MANAGER_VERSION,
+            'StandIn': '1.0',
+        },
     },
     'get_partition_uuids': {},
     'install_bootloader': {},
@@ -78,31 +79,33 @@ class Agent:
 
     def execute(self, method: str, params: dict[str, Any]) -> dict[str, Any]:
         name = method.partition('.')[2]
-        result = _RESULTS.get(name)
+        result, error = _RESULTS.get(name), None
         if name == 'execute_deploy_step':
-            step = params['step']
-            layout = (step.get('args') or {}).get('raid_config')
-            result = {'deploy_step': step, 'deploy_result': layout}
-            self._console.steps.append(step)
-            LOG.info(
-                '%s ran %s.%s',
-                self._machine.name,
-                step['interface'],
-                step['step'],
-            )
-        unknown = result is None
+            try:
+                result = self._execute_step(params['step'], params['node'])
+            except errors.RESTError as exc:
+                error = exc.serialize()
+        elif result is None:
+            error = {'message': f'The stand-in agent cannot {name}.'}
         command = {
             'command_name': name,
-            'command_status': 'FAILED' if unknown else 'SUCCEEDED',
+            'command_status': 'FAILED' if error else 'SUCCEEDED',
             'command_result': result,
-            'command_error': (
-                {'message': f'The stand-in agent cannot {name}.'}
-                if unknown
-                else None
-            ),
+            'command_error': error,
         }
         self.commands.append(command)
         return command
+
+    def _execute_step(
+        self, step: dict[str, Any], node: dict[str, Any]
+    ) -> dict[str, Any]:
+        if layout := (step.get('args') or {}).get('raid_config'):
+            _MANAGER.validate_configuration(layout, node)
+        self._console.steps.append(step)
+        LOG.info(
+            '%s ran %s.%s', self._machine.name, step['interface'], step['step']
+        )
+        return {'deploy_step': step, 'deploy_result': layout}
 
     def _run(self) -> None:
         while not self._halted.wait(_HEARTBEAT_INTERVAL):

@@ -19,6 +19,7 @@ _FACTORY_BIOS = {
     'ProcVirtualization': 'Disabled',
     'SriovGlobalEnable': 'Disabled',
 }
+_BIOS_VALUES = ('Enabled', 'Disabled')
 _POWER_STATES = {
     'On': 'On',
     'ForceOn': 'On',
@@ -62,6 +63,9 @@ class Machines(fakedriver.FakeDriver):
         return {**_FACTORY_BIOS, **self._get(identity).get('bios', {})}
 
     def set_bios(self, identity: str, attributes: dict[str, Any]) -> None:
+        for name, value in attributes.items():
+            if name not in _FACTORY_BIOS or value not in _BIOS_VALUES:
+                raise error.BadRequest(f'{name} cannot be set to {value}.')
         self._update(identity, bios={**self.get_bios(identity), **attributes})
 
     def reset_bios(self, identity: str) -> None:
@@ -79,6 +83,24 @@ def _nothing_is_pending(response: flask.Response) -> flask.Response:
         settings := response.get_json(silent=True)
     ):
         response.set_data(flask.json.dumps({**settings, 'Attributes': {}}))
+    return response
+
+
+@emulator.app.after_request
+def _registry_has_our_settings(response: flask.Response) -> flask.Response:
+    """sushy-tools serves the registry of other settings than these."""
+    if flask.request.endpoint == 'bios_registry':
+        attributes = [
+            {
+                'AttributeName': name,
+                'Type': 'Enumeration',
+                'ReadOnly': False,
+                'Value': [{'ValueName': value} for value in _BIOS_VALUES],
+            }
+            for name in _FACTORY_BIOS
+        ]
+        entries = {'RegistryEntries': {'Attributes': attributes}}
+        response.set_data(flask.json.dumps(response.get_json() | entries))
     return response
 
 

@@ -25,14 +25,24 @@ _WANTED = {'ProcVirtualization': 'Enabled', 'LogicalProc': 'Disabled'}
 
 def chapter(tour: runner.Tour) -> None:
     tour.say(
+        "A template is checked against each node's own BIOS registry, before "
+        'any machine boots.'
+    )
+    _create(tour, 'CUSTOM_TOUR_TURBO_OFF', 'turbo-off.json')
+    shown = tour.run(
+        f'{_TEMPLATE} enable CUSTOM_TOUR_TURBO_OFF --resource-class baremetal '
+        f'-f value'
+    )
+    tour.check(
+        'Did you mean Disabled?' in shown, 'the misspelt value is named'
+    )
+
+    tour.say(
         'Two templates each set one BIOS value. Without Outfitter, Ironic '
         'refuses them together, as they use the same step.'
     )
     for name, steps in _TEMPLATES.items():
-        shutil.copy(pathlib.Path(__file__).with_name(steps), '.')
-        tour.run(f'cat {steps}')
-        tour.add_cleanup(f'{_TEMPLATE} delete {name}')
-        tour.run(f'{_TEMPLATE} create {name} --steps {steps} -f value -c name')
+        _create(tour, name, steps)
 
     node, traits = _MACHINE.name, ' '.join(_TEMPLATES)
     requests.post(f'{_BIOS}/Actions/Bios.ResetBios', timeout=30)
@@ -71,6 +81,13 @@ def chapter(tour: runner.Tour) -> None:
         all(word in shown for word in ('restore', *_WANTED)),
         'the plan restores both',
     )
+
+
+def _create(tour: runner.Tour, name: str, steps: str) -> None:
+    shutil.copy(pathlib.Path(__file__).with_name(steps), '.')
+    tour.run(f'cat {steps}')
+    tour.add_cleanup(f'{_TEMPLATE} delete {name}')
+    tour.run(f'{_TEMPLATE} create {name} --steps {steps} -f value -c name')
 
 
 def _show_bios() -> dict[str, str]:

@@ -12,8 +12,10 @@ from ironic.objects import base
 import webob
 
 from ironic_plugin import compat
+from ironic_plugin import drift_report
 from ironic_plugin import objects
 from ironic_plugin.api import conductors
+from ironic_plugin.api import drift
 from ironic_plugin.api import errors
 from ironic_plugin.api import plans
 from ironic_plugin.api import policies
@@ -28,7 +30,8 @@ import outfitter.errors
 
 # Ironic serves each route with or without /v1, and with or without .json.
 _OWN_ROUTES = re.compile(
-    rf'(/v1)?/({templates.PATH}|{plans.PATH}|{versions.PATH})(\.json)?(/|$)'
+    rf'(/v1)?/({drift.PATH}|{plans.PATH}|{templates.PATH}|{versions.PATH})'
+    rf'(\.json)?(/|$)'
 )
 _REPLACED_ROUTES = re.compile(
     rf'(/v1)?/({templates.UPSTREAM_PATH}|nodes/[^/]+/states/provision)'
@@ -42,6 +45,7 @@ def install(application: WSGIApplication) -> WSGIApplication:
     else:
         # This API has no database, and its conductors check the schema.
         objects.OutfitterTemplate.indirection_api = conductors.Indirection()
+        drift_report.OutfitterDrift.indirection_api = conductors.Indirection()
     compat.register_later_options()
     policies.register()
     errors.install()
@@ -51,6 +55,7 @@ def install(application: WSGIApplication) -> WSGIApplication:
     controllers['nodes'].states = provisioning.NodeStatesController()
     controllers.update(
         {
+            drift.PATH: drift.DriftController(),
             plans.PATH: plans.PlansController(),
             versions.PATH: versions.VersionsController(),
             templates.PATH: templates.TemplatesController(),

@@ -17,7 +17,8 @@ from outfitter.errors import Code
 
 PATH = 'deploy-plans'
 
-_ADOPTED_SINCE = microversion.Version(1, 5)
+# This version adds adopted, and the warnings of a template's trial.
+_ADDITIONS_SINCE = microversion.Version(1, 5)
 # Ironic's limit on the traits of a node.
 _MAX_TRAITS = 50
 
@@ -56,11 +57,15 @@ class PlansController(versions.VersionedController):
                 )
             # The conductor of an earlier release does not send this.
             adopted = plan.pop('adopted', False)
-            if versions.requested() >= _ADOPTED_SINCE:
+            if versions.requested() >= _ADDITIONS_SINCE:
                 plan['adopted'] = adopted
         elif template:
             name = utils.get_rpc_deploy_template(template).name
             plan = conductors.ask(node, 'trial', node.uuid, name)
+            # The conductor of an earlier release does not send these.
+            warnings = plan.pop('warnings', [])
+            if versions.requested() >= _ADDITIONS_SINCE:
+                plan['warnings'] = warnings
         else:
             plan = conductors.ask(
                 node, 'preview', node.uuid, _parse_traits(traits)

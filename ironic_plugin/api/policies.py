@@ -5,6 +5,7 @@ from oslo_policy import policy
 
 SHOW_VERSIONS = 'outfitter:versions:show'
 SHOW_PLAN = 'outfitter:deploy-plans:show'
+LIST_DRIFT = 'outfitter:deploy-drift:index'
 
 _RULES = [
     policy.DocumentedRuleDefault(
@@ -20,6 +21,13 @@ _RULES = [
         check_str='rule:baremetal:deploy_template:get',
         description='Show the steps that a node would run, or last ran.',
         operations=[{'method': 'GET', 'path': '/v1/deploy-plans/{node}'}],
+        scope_types=['system', 'project'],
+    ),
+    policy.DocumentedRuleDefault(
+        name=LIST_DRIFT,
+        check_str='rule:baremetal:deploy_template:get',
+        description='List how active nodes differ from what was deployed.',
+        operations=[{'method': 'GET', 'path': '/v1/deploy-drift'}],
         scope_types=['system', 'project'],
     ),
 ]

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 import dataclasses
 from typing import Any
 
-from ironic import objects
 from ironic.common import exception
 from ironic.conductor import utils
 from ironic.drivers.modules import noop
@@ -30,7 +29,7 @@ def to_restore(task: Any, plan: Sequence[Step]) -> dict[str, Any]:
     changes = _load(task)
     if not changes or not _has_bios(task):
         return {}
-    current = _cached(task)
+    current = cached(task)
     if any(change['state'] == bios.UNCERTAIN for change in changes.values()):
         # Only the BMC knows whether a failed deploy has left a value pending.
         try:
@@ -74,13 +73,21 @@ def end(task: Any, succeeded: bool) -> None:
     for key in compat.BIOS_STATE_KEYS:
         task.node.del_driver_internal_info(key)
     if changes := _load(task):
-        _store(task, bios.at_end(changes, _cached(task), succeeded))
+        _store(task, bios.at_end(changes, cached(task), succeeded))
 
 
 def forget(task: Any, step: Step) -> None:
     """Stop tracking the settings that a clean or service step has set."""
     if changes := _load(task):
         _store(task, bios.without_those_set_by(changes, step))
+
+
+def cached(task: Any) -> dict[str, bios.Setting]:
+    """Return the settings that Ironic has cached, with their registry."""
+    return {
+        name: bios.Setting(**fields)
+        for name, fields in db.bios_settings_of(task.node.id).items()
+    }
 
 
 def _choose_restored(
@@ -114,7 +121,7 @@ def _read_from_bmc(task: Any) -> dict[str, bios.Setting]:
     # was changed in the BMC since.
     try:
         task.driver.bios.cache_bios_settings(task)
-        return _with_redfish_values(task, _cached(task))
+        return _with_redfish_values(task, cached(task))
     except Exception as exc:
         raise exception.InstanceDeployFailure(
             f'The BIOS settings of the node cannot be read, and the deploy '
@@ -123,19 +130,19 @@ def _read_from_bmc(task: Any) -> dict[str, bios.Setting]:
 
 
 def _with_redfish_values(
-    task: Any, cached: dict[str, bios.Setting]
+    task: Any, cache: dict[str, bios.Setting]
 ) -> dict[str, bios.Setting]:
     """Add what Ironic does not cache: types, and which values are pending."""
     if not isinstance(task.driver.bios, redfish_bios.RedfishBIOS):
-        return cached
+        return cache
     resource = redfish_utils.get_system(task.node).bios
     try:
         pending = resource.pending_attributes or {}
     except (AttributeError, sushy.exceptions.SushyError):
         pending = None  # Not every BMC reports pending settings.
-    return cached | {
+    return cache | {
         name: dataclasses.replace(
-            cached[name],
+            cache[name],
             value=None if value is None else str(value),
             typed_value=value,
             # Some BMCs list every setting as pending, changed or not.
@@ -144,17 +151,7 @@ def _with_redfish_values(
             else pending.get(name, value) != value,
         )
         for name, value in (resource.attributes or {}).items()
-        if name in cached
-    }
-
-
-def _cached(task: Any) -> dict[str, bios.Setting]:
-    cache = objects.BIOSSettingList.get_by_node_id(task.context, task.node.id)
-    return {
-        setting.name: bios.Setting(
-            setting.value, setting.attribute_type, setting.read_only
-        )
-        for setting in cache
+        if name in cache
     }
 
 

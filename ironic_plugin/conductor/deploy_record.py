@@ -11,6 +11,7 @@ from oslo_utils import uuidutils
 from ironic_plugin.conductor import debug_log
 from ironic_plugin.conductor import deploy_request
 from ironic_plugin.objects import OutfitterDeploy
+from ironic_plugin.plan import drift
 from ironic_plugin.plan import masking
 from ironic_plugin.plan import origins
 from ironic_plugin.plan import planning
@@ -34,18 +35,30 @@ def is_deploying(node: Any) -> bool:
     return node.provision_state in _DEPLOYING
 
 
-def begin(request: deploy_request.DeployRequest, plan: planning.Plan) -> None:
-    task = request.task
-    deploy = _new(task)
+def prepare(
+    request: deploy_request.DeployRequest, plan: planning.Plan
+) -> OutfitterDeploy:
+    """Return the record of a deploy that Ironic could still refuse."""
+    deploy = _new(request.task)
     deploy.traits = list(request.traits)
     deploy.templates = [
-        {'name': template.name, 'steps': list(template.steps)}
+        {
+            'name': template.name,
+            'steps': list(template.steps),
+            'digest': drift.digest(template.steps),
+        }
         for template in request.templates
     ]
     deploy.user_steps = list(map(steps.plain, request.user_steps))
-    save_plan(deploy, plan.steps)
-    # Ironic saves the node as it changes its state.
+    deploy.steps = list(map(origins.recorded, plan.steps))
+    return deploy
+
+
+def begin(task: Any, deploy: OutfitterDeploy) -> None:
+    """Store a deploy's record, in place of that of the node's last deploy."""
+    deploy.save()
     task.node.set_driver_internal_info(_KEY, deploy.uuid)
+    task.node.save()
 
 
 def adopt(task: Any, succeeded: bool) -> None:

@@ -67,7 +67,8 @@ class DeployRequest:
         """Make the plan, and explain it in the debug log.
 
         :param stage: What the plan is for, as the log names it.
-        :param any_instance: Ignore the node's present instance.
+        :param any_instance: Ignore the node's present instance, and allow for
+            the other templates that an instance may request.
         """
         resolution = self.resolve(self.traits)
         debug_log.decisions(self.task, stage, resolution.decisions)
@@ -76,6 +77,7 @@ class DeployRequest:
             resolution.templates,
             self.user_steps,
             not any_instance and _preserves_ephemeral(self.task.node),
+            is_whole_request=not any_instance,
         )
         if not any_instance:
             plan = planning.with_restore_step(
@@ -149,7 +151,8 @@ class DeployRequest:
         node = node_support.of(self.task, any_instance=True)
         for template in others.templates:
             if template not in self.templates:
-                for problem in planning.make(node, [template]).problems:
+                plan = planning.make(node, [template], is_whole_request=False)
+                for problem in plan.problems:
                     yield f'{problem} (The node has it enabled.)'
 
 

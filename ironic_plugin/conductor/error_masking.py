@@ -11,6 +11,7 @@ from ironic.conductor import utils
 from ironic.drivers.modules import deploy_utils
 
 from ironic_plugin import compat
+from ironic_plugin.plan import bios
 from ironic_plugin.plan import masking
 from ironic_plugin.redaction import notifications
 from ironic_plugin.redaction import passwords
@@ -46,8 +47,17 @@ def scrubbed(node: Any, message: Any) -> Any:
         return message
     info = node.driver_internal_info or {}
     known = [*(info.get('deploy_steps') or ()), node.deploy_step or {}]
-    passwords.load_for_node(node.uuid, [known, message])
-    return masking.scrubbed(message, [step.get('args') for step in known])
+    arguments = [step.get('args') for step in known]
+    try:
+        passwords.load_for_node(node.uuid, [known, message])
+    except Exception:
+        # The deploy has to end even so. Any setting may be a password.
+        arguments += [
+            {'password': value}
+            for step in filter(None, known)
+            for value in bios.settings_of(step).values()
+        ]
+    return masking.scrubbed(message, arguments)
 
 
 def node_history_record(

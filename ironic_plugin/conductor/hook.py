@@ -7,6 +7,7 @@ has no record, and upstream's functions plan it throughout.
 
 from collections.abc import Sequence
 import dataclasses
+import traceback
 from typing import Any
 import weakref
 
@@ -17,9 +18,12 @@ from ironic.conductor import steps as conductor_steps
 from ironic.conductor import utils
 from ironic.conf import CONF
 from ironic.objects import base
+from oslo_log import log as logging
+from oslo_utils import excutils
 
 from ironic_plugin import compat
 from ironic_plugin import conf
+from ironic_plugin import drift_report
 from ironic_plugin.conductor import bios_changes
 from ironic_plugin.conductor import bios_steps
 from ironic_plugin.conductor import debug_log
@@ -39,14 +43,19 @@ from ironic_plugin.plan import steps
 from ironic_plugin.plan import support
 from ironic_plugin.redaction import passwords
 
+LOG = logging.getLogger(__name__)
+
 _upstream_start = deployments.start_deploy
 _upstream_validate_steps = deployments.validate_deploy_steps
 _upstream_set_steps = conductor_steps.set_node_deployment_steps
 _upstream_validate = conductor_steps.validate_user_deploy_steps_and_templates
 _upstream_wipe = utils.wipe_deploy_internal_info
 
-# The tasks that have entered start_deploy and whose worker has not yet begun.
-_starting: weakref.WeakSet[Any] = weakref.WeakSet()
+# The tasks that have entered start_deploy and whose worker has not yet begun,
+# each with the record that its worker is to store.
+_starting: weakref.WeakKeyDictionary[Any, OutfitterDeploy | None] = (
+    weakref.WeakKeyDictionary()
+)
 
 
 def install() -> None:
@@ -54,6 +63,7 @@ def install() -> None:
     compat.register_later_options()
     schema.check()
     base.IronicObjectRegistry.register(planner.OutfitterPlanner)
+    base.IronicObjectRegistry.register(drift_report.OutfitterDrift)
     deployments.start_deploy = start_deploy
     deployments.validate_deploy_steps = validate_deploy_steps
     conductor_steps.set_node_deployment_steps = set_node_deployment_steps
@@ -67,8 +77,27 @@ def install() -> None:
 
 
 def start_deploy(task: Any, *args: Any, **kwargs: Any) -> None:
-    _starting.add(task)
-    _upstream_start(task, *args, **kwargs)
+    """Start a deploy, and leave no trace of one that is refused."""
+    node = task.node
+    was_autodetect = compat.is_autodetect(task.driver.deploy)
+    old_states = node.provision_state, node.target_provision_state
+
+    def restore_interface() -> None:
+        # Upstream has switched to another interface before it validates.
+        if was_autodetect:
+            task.driver.deploy.restore_interface(task)
+
+    def on_no_worker(error: Exception) -> None:
+        utils.provisioning_error_handler(error, node, *old_states)
+        restore_interface()
+
+    _starting[task] = None
+    try:
+        _upstream_start(task, *args, **kwargs)
+    except Exception:
+        with excutils.save_and_reraise_exception():
+            restore_interface()
+    task.set_spawn_error_hook(on_no_worker)
 
 
 def validate_user_deploy_steps_and_templates(
@@ -100,7 +129,7 @@ def validate_user_deploy_steps_and_templates(
     plan = request.plan(stage)
     if is_starting:
         _refuse_request(plan.problems)
-        deploy_record.begin(request, plan)
+        _starting[task] = deploy_record.prepare(request, plan)
     else:
         _refuse_request(plan.problems + request.unrequested_problems())
 
@@ -109,6 +138,16 @@ def set_node_deployment_steps(
     task: Any, reset_current: bool = True, skip_missing: bool = False
 ) -> None:
     """Store the plan in the node, just before its first step runs."""
+    try:
+        _set_steps(task, reset_current, skip_missing)
+    except exception.InstanceDeployFailure:
+        raise
+    except Exception as exc:
+        # For any other error, Ironic would leave the node in "deploying".
+        raise _not_recorded(task, exc) from None
+
+
+def _set_steps(task: Any, reset_current: bool, skip_missing: bool) -> None:
     stage = 'deploy'
     deploy = deploy_record.running(task)
     if deploy is None:
@@ -147,12 +186,33 @@ def wipe_deploy_internal_info(task: Any) -> None:
 
     Ironic also calls this function as a deploy's worker begins.
     """
-    if task in _starting:
-        _starting.discard(task)
-    else:
+    if task not in _starting:
         with outcome.logging_errors(task):
             deploy_record.save_progress(task)
+    elif deploy := _starting.pop(task):
+        try:
+            deploy_record.begin(task, deploy)
+        except Exception as exc:
+            # Ironic handles no error here.
+            failure = _not_recorded(task, exc)
+            utils.deploying_error_handler(task, str(failure), clean_up=False)
+            raise failure from None
     _upstream_wipe(task)
+
+
+def _not_recorded(task: Any, error: Exception) -> Exception:
+    # A database's error quotes the record, which has the steps' secrets.
+    LOG.error(
+        'The plan of node %s was not stored, because of %s at:\n%s',
+        task.node.uuid,
+        type(error).__name__,
+        ''.join(traceback.format_tb(error.__traceback__)),
+    )
+    failure: Exception = exception.InstanceDeployFailure(
+        f'The plan of the deploy could not be made and stored, because of '
+        f'{type(error).__name__}. Deploy the node again.'
+    )
+    return failure
 
 
 def _validate_as_upstream(task: Any, *args: Any) -> None:
@@ -171,13 +231,16 @@ def _store_plan(
 ) -> None:
     info = task.node.driver_internal_info
     index = info.get('deploy_step_index')
-    plan = planning.make(
-        node, deploy_record.templates_of(deploy), deploy.user_steps
-    )
+    node = dataclasses.replace(node, has_begun=index is not None)
+    templates = deploy_record.templates_of(deploy)
+    plan = planning.make(node, templates, deploy.user_steps)
+    if not (plan.problems or node.has_begun or deploy.has_read_bios):
+        deploy.restored_bios = bios_changes.begin(task, plan.steps)
+        deploy.has_read_bios = True
+        # That has asked the BMC, which may have given its registry only now.
+        node = dataclasses.replace(node, bios=bios_changes.cached(task))
+        plan = planning.make(node, templates, deploy.user_steps)
     if not plan.problems:
-        if index is None and not deploy.has_read_bios:
-            deploy.restored_bios = bios_changes.begin(task, plan.steps)
-            deploy.has_read_bios = True
         plan = planning.with_restore_step(
             plan, deploy.restored_bios, node.disallowed
         )

@@ -1,11 +1,9 @@
 """Reads from a node's interfaces which deploy steps it supports."""
 
-from collections.abc import Iterator
 import functools
 from typing import Any
 
 from ironic.common import driver_factory
-from ironic.common import exception
 from ironic.conductor import steps as conductor_steps
 from ironic.conf import CONF
 from ironic.drivers import base
@@ -14,10 +12,11 @@ from ironic.drivers.modules import agent_base
 from ironic.drivers.modules import noop
 from ironic.drivers.modules import pxe
 from ironic.drivers.modules import ramdisk
-from ironic.drivers.modules.redfish import raid as redfish_raid
+from ironic.drivers.modules.ansible import deploy as ansible
 
 from ironic_plugin import compat
-from ironic_plugin.plan import raid
+from ironic_plugin.conductor import bios_changes
+from ironic_plugin.conductor import step_arguments
 from ironic_plugin.plan import steps
 from ironic_plugin.plan import support
 
@@ -33,9 +32,11 @@ def of(task: Any, any_instance: bool = False) -> support.NodeSupport:
     ranks = conductor_steps.DEPLOYING_INTERFACE_PRIORITY
     interfaces = {name: getattr(task.driver, name) for name in ranks}
     deploy = interfaces['deploy'] = _deploy_interface(task, any_instance)
-    uses_agent = isinstance(deploy, agent.CustomAgentDeploy) and (
-        any_instance or task.driver.storage.should_write_image(task)
+    has_local_disk = any_instance or task.driver.storage.should_write_image(
+        task
     )
+    uses_agent = has_local_disk and isinstance(deploy, agent.CustomAgentDeploy)
+    is_redfish_raid = step_arguments.has_redfish_raid(task)
     is_anaconda = isinstance(deploy, pxe.PXEAnacondaDeploy)
     # An interface overrides get_deploy_steps in order to add the agent's.
     extended_by_agent = [
@@ -44,7 +45,8 @@ def of(task: Any, any_instance: bool = False) -> support.NodeSupport:
         if type(interface).get_deploy_steps
         is not base.BaseInterface.get_deploy_steps
     ]
-    has_agent_steps = _AGENT_STEPS_KEY in task.node.driver_internal_info
+    info = task.node.driver_internal_info
+    has_agent_steps = _AGENT_STEPS_KEY in info
     in_band = set(map(steps.name_of, agent_base.get_steps(task, 'deploy')))
     out_of_band = {
         steps.name_of(step)
@@ -64,7 +66,7 @@ def of(task: Any, any_instance: bool = False) -> support.NodeSupport:
             for name, interface in interfaces.items()
             if isinstance(interface, noop.FailMixin)
         },
-        uses_agent=uses_agent,
+        writes_image=uses_agent or isinstance(deploy, ansible.AnsibleDeploy),
         deploy_step_boots=is_anaconda
         or isinstance(deploy, ramdisk.RamdiskDeploy),
         deploy_step_is_last=is_anaconda,
@@ -75,9 +77,14 @@ def of(task: Any, any_instance: bool = False) -> support.NodeSupport:
         from_agent=in_band - out_of_band,
         disallowed=CONF.api.disallow_deploy_steps,
         additive=CONF.outfitter.additive_steps,
-        raid_deletes_by_default=not _has_redfish_raid(task),
-        raid_never_deletes=_has_redfish_raid(task),
-        check_raid=functools.partial(_raid_problems, task),
+        raid_deletes_by_default=not is_redfish_raid,
+        raid_never_deletes=is_redfish_raid,
+        has_agent_raid=isinstance(interfaces['raid'], agent.AgentRAID),
+        hardware_managers=info.get('hardware_manager_version') or ()
+        if has_agent_steps
+        else (),
+        check_arguments=functools.partial(step_arguments.problems, task),
+        bios=bios_changes.cached(task),
     )
 
 
@@ -94,22 +101,3 @@ def _deploy_interface(task: Any, any_instance: bool) -> Any:
         )
     # Autodetect switches as a deploy starts. This is its choice for now.
     return deploy._create_switchable_interface(task)[0]
-
-
-def _has_redfish_raid(task: Any) -> bool:
-    return isinstance(task.driver.raid, redfish_raid.RedfishRAID)
-
-
-def _raid_problems(task: Any, step: steps.Step) -> Iterator[str]:
-    config = steps.args_of(step).get('raid_config')
-    if config is None:
-        return
-    try:
-        task.driver.raid.validate_raid_config(task, config)
-    except exception.InvalidParameterValue as exc:
-        yield f'{str(exc).rstrip(".")}.'
-    if _has_redfish_raid(task) and any(
-        disk.get('size_gb') == 'MAX' and not disk.get('physical_disks')
-        for disk in raid.disks_of(step)
-    ):
-        yield 'Redfish RAID takes the size MAX only with physical_disks.'

@@ -34,7 +34,9 @@ class OutfitterPlanner(base.IronicObject):
                 traits = deploy_request.requested_traits(task.node)
             bios_changes.refresh(task)
             request = DeployRequest.read(task, traits)
-            return {**_view(request), 'warnings': request.warnings()}
+            view = _view(request)
+            view['warnings'] += request.warnings()
+            return view
 
     @classmethod
     def trial(cls, context: Any, node: str, template: str) -> dict[str, Any]:
@@ -81,4 +83,5 @@ def _view(
             origins.shown(origins.recorded(step)) for step in plan.steps
         ],
         'problems': list(dict.fromkeys(problems)),
+        'warnings': plan.warnings,
     }

@@ -1,21 +1,30 @@
 """Queries of the side tables, and of Ironic's own where it has none."""
 
 import collections
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+import datetime
 import json
-from typing import Any
+from typing import Any, cast, TypeVar
 
+from ironic.common import states
 from ironic.db.sqlalchemy import models
 from oslo_db import api as oslo_db_api
 from oslo_utils import timeutils
 import sqlalchemy as sa
 
 from ironic_plugin import compat
+from ironic_plugin.plan import drift
 from ironic_plugin.plan import steps
 from ironic_plugin.plan import usage
 
 ironic_db = compat.database_api()
 
+_Function = TypeVar('_Function', bound=Callable[..., Any])
+
+_REGISTRY_COLUMNS = (
+    *('allowable_values', 'attribute_type', 'lower_bound', 'max_length'),
+    *('min_length', 'read_only', 'upper_bound'),
+)
 _ALIASES = sa.table(
     'outfitter_template_aliases',
     sa.column('deploy_template_id'),
@@ -34,11 +43,20 @@ _DEPLOYS = sa.table(
 )
 
 
+def retry_if_busy(function: _Function) -> _Function:
+    """Try a transaction again if SQLite is locked or MySQL has a deadlock."""
+    retrying = oslo_db_api.wrap_db_retry(
+        retry_interval=0.1, max_retries=5, retry_on_deadlock=True, jitter=True
+    )
+    return cast(_Function, ironic_db.wrap_sqlite_retry(retrying(function)))
+
+
 def transaction() -> Any:
     """Return a context in which Ironic's writes and ours commit together."""
     return ironic_db._session_for_write()
 
 
+@retry_if_busy
 def aliases_of(template_ids: Collection[int]) -> dict[int, list[str]]:
     found: dict[int, list[str]] = {
         template_id: [] for template_id in template_ids
@@ -50,6 +68,7 @@ def aliases_of(template_ids: Collection[int]) -> dict[int, list[str]]:
     return found
 
 
+@retry_if_busy
 def names_with_alias(traits: Collection[str]) -> list[str]:
     template = models.DeployTemplate
     query = (
@@ -76,6 +95,7 @@ def replace_aliases(template_id: int, aliases: Collection[str]) -> None:
             )
 
 
+@retry_if_busy
 def descriptions_of(template_ids: Collection[int]) -> dict[int, str]:
     query = sa.select(_DESCRIPTIONS).where(
         _DESCRIPTIONS.c.deploy_template_id.in_(template_ids)
@@ -121,6 +141,7 @@ def nodes_with(traits: Collection[str]) -> list[usage.Node]:
     ]
 
 
+@retry_if_busy
 def password_names(node_uuid: str | None) -> list[str]:
     """Return the cached BIOS password names of one node, or of all nodes."""
     setting, node = models.BIOSSetting, models.Node
@@ -131,6 +152,73 @@ def password_names(node_uuid: str | None) -> list[str]:
         )
     with ironic_db._session_for_read() as session:
         return list(session.scalars(query.distinct()))
+
+
+@retry_if_busy
+def bios_settings_of(node_id: int) -> dict[str, dict[str, Any]]:
+    """Return a node's cached BIOS values and their registry, by name.
+
+    Ironic's own objects take far longer to make, for hundreds of settings.
+    """
+    setting = models.BIOSSetting
+    query = sa.select(
+        setting.name,
+        setting.value,
+        *(getattr(setting, name) for name in _REGISTRY_COLUMNS),
+    ).where(setting.node_id == node_id)
+    with ironic_db._session_for_read() as session:
+        rows = [row._asdict() for row in session.execute(query)]
+    return {row.pop('name'): row for row in rows}
+
+
+@retry_if_busy
+def bios_readings(
+    node_ids: Collection[int], names: Collection[str]
+) -> dict[int, dict[str, drift.Reading]]:
+    setting = models.BIOSSetting
+    # Ironic writes a row when it reads a value that differs from the row's.
+    read_at = sa.func.coalesce(setting.updated_at, setting.created_at)
+    query = sa.select(
+        *(setting.node_id, setting.name, setting.value),
+        *(setting.attribute_type, read_at),
+    ).where(setting.node_id.in_(node_ids), setting.name.in_(names))
+    found: dict[int, dict[str, drift.Reading]] = collections.defaultdict(dict)
+    with ironic_db._session_for_read() as session:
+        for node_id, name, value, kind, time in session.execute(query):
+            found[node_id][name] = drift.Reading(value, kind, as_text(time))
+    return found
+
+
+@retry_if_busy
+def active_deploys(
+    project: str | None, marker: str | None, limit: int
+) -> list[tuple[int, str, str | None, Any]]:
+    """Return the ID, UUID, name and record of active nodes, by UUID.
+
+    :param project: Only the nodes that this project owns or leases.
+    """
+    node = models.Node
+    query = (
+        sa.select(node.id, node.uuid, node.name, _DEPLOYS.c.record)
+        .join(_DEPLOYS, _DEPLOYS.c.node_id == node.id)
+        .where(
+            node.provision_state == states.ACTIVE, node.uuid > (marker or '')
+        )
+        .order_by(node.uuid)
+        .limit(limit)
+    )
+    if project:
+        query = query.where((node.owner == project) | (node.lessee == project))
+    with ironic_db._session_for_read() as session:
+        return [
+            (node_id, uuid, name, json.loads(record))
+            for node_id, uuid, name, record in session.execute(query)
+        ]
+
+
+def as_text(time: datetime.datetime | None) -> str | None:
+    """Write one of Ironic's times, which are in UTC, as a record has them."""
+    return time.strftime('%Y-%m-%dT%H:%M:%SZ') if time else None
 
 
 def replace_steps(template_id: int, new: Sequence[steps.Step]) -> None:
@@ -176,6 +264,7 @@ def put_bios_changes(node_id: int, record: object) -> None:
     _put_record(_BIOS_CHANGES, node_id, record)
 
 
+@retry_if_busy
 def _get_record(table: sa.TableClause, node_id: int) -> Any:
     query = sa.select(table.c.record).where(table.c.node_id == node_id)
     with ironic_db._session_for_read() as session:
@@ -183,7 +272,7 @@ def _get_record(table: sa.TableClause, node_id: int) -> Any:
     return text and json.loads(text)
 
 
-@oslo_db_api.retry_on_deadlock
+@retry_if_busy
 def _put_record(table: sa.TableClause, node_id: int, record: object) -> None:
     """Store a node's one row of a table. The caller has the node's lock."""
     text = json.dumps(record)

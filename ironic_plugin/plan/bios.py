@@ -38,6 +38,11 @@ class Setting:
     #: From the BMC's registry, which Ironic does not have for every node.
     attribute_type: str | None = None
     read_only: bool | None = None
+    allowable_values: Sequence[str] | None = None
+    lower_bound: int | None = None
+    upper_bound: int | None = None
+    min_length: int | None = None
+    max_length: int | None = None
     #: The value in the BMC's own type. Only Redfish reports it.
     typed_value: Any = None
     #: Whether the value changes at the next boot. Only Redfish reports it.
@@ -47,6 +52,16 @@ class Setting:
 def is_secret(name: str, attribute_type: str | None) -> bool:
     return attribute_type == 'Password' or (
         masking.is_secret_name(name) and attribute_type not in _NEVER_SECRET
+    )
+
+
+def is_well_formed(setting: Any) -> bool:
+    """Recognize an item of a step's settings that has a name and a value."""
+    return (
+        isinstance(setting, Mapping)
+        and isinstance(setting.get('name'), str)
+        and bool(setting['name'].strip())
+        and not isinstance(setting.get('value', []), list | Mapping)
     )
 
 
@@ -196,8 +211,8 @@ def _first_change(name: str, setting: Setting | None) -> dict[str, Any] | None:
     if setting.typed_value is not None:
         return {'original': setting.typed_value, 'values': []}
     kind = _TYPES.get(setting.attribute_type or '', str)
-    change = {'original': _converted(setting.value, kind), 'values': []}
-    if not setting.attribute_type and _is_number(_comparable(setting.value)):
+    change = {'original': converted(setting.value, kind), 'values': []}
+    if not setting.attribute_type and _is_number(as_text(setting.value)):
         change['untyped'] = True
     return change
 
@@ -206,12 +221,12 @@ def _typed_like(change: Mapping[str, Any], accepted: Any) -> Mapping[str, Any]:
     """Give an untyped original the type of a value that the BMC accepted."""
     typed = dict(change)
     if typed.pop('untyped', False):
-        typed['original'] = _converted(change['original'], type(accepted))
+        typed['original'] = converted(change['original'], type(accepted))
     return typed
 
 
-def _converted(cached: str, kind: type) -> Any:
-    text = _comparable(cached)
+def converted(cached: str, kind: type) -> Any:
+    text = as_text(cached)
     if kind is bool and text in _BOOLEANS.values():
         return text == _BOOLEANS['true']
     return int(text) if kind is int and _is_number(text) else cached
@@ -234,14 +249,15 @@ def _resets(plan: Sequence[Step]) -> bool:
 
 
 def _distinct(values: Sequence[Any]) -> list[Any]:
-    return list({_comparable(value): value for value in values}.values())
+    return list({as_text(value): value for value in values}.values())
 
 
 def _same(first: Any, second: Any) -> bool:
-    return _comparable(first) == _comparable(second)
+    return as_text(first) == as_text(second)
 
 
-def _comparable(value: Any) -> str:
+def as_text(value: Any) -> str:
+    """Return one text for all of the ways to write a setting's value."""
     # Depending on the database, the cache has true as "1" or as "true".
     text = str(value)
     with contextlib.suppress(ValueError):

@@ -4,7 +4,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 import dataclasses
 from typing import Any
 
+from ironic_plugin.plan import bios_registry
+from ironic_plugin.plan import contradictions
 from ironic_plugin.plan import merging
+from ironic_plugin.plan import ordering
 from ironic_plugin.plan import origins
 from ironic_plugin.plan import raid
 from ironic_plugin.plan import rules
@@ -25,6 +28,8 @@ class Plan:
     problems: list[str]
     #: For the debug log: the steps that do not run, each with the reason.
     left_out: list[tuple[Step, str]]
+    #: What could not be checked, or is likely to fail.
+    warnings: list[str]
 
 
 def make(
@@ -32,19 +37,27 @@ def make(
     templates: Sequence[Template],
     user_steps: Sequence[Step] = (),
     preserves_ephemeral: bool = False,
+    is_whole_request: bool = True,
 ) -> Plan:
     """Merge the node's default steps, the templates' and the user's.
 
     :param preserves_ephemeral: Whether this is a rebuild that has to keep the
         ephemeral partition.
+    :param is_whole_request: False to try a template that a deploy may request
+        together with others.
     """
     sources = {template.name: template.steps for template in templates}
     sources[origins.USER] = user_steps
-    by_source, problems = {}, []
+    by_source, problems, warnings = {}, [], []
     for source, given in sources.items():
         written = list(map(steps.plain, given))
         by_source[source] = _adapted(source, written, node)
         problems += _source_problems(source, written, by_source[source], node)
+        warnings += [
+            f'{_label(source)}: {warning}'
+            for step in by_source[source]
+            for warning in support.warnings(step, node)
+        ]
 
     from_user = by_source.pop(origins.USER)
     defaults, left_out = _defaults(node)
@@ -58,17 +71,24 @@ def make(
                 step for step in adapted if not origins.is_added_deletion(step)
             ]
     templates = [Template(*item) for item in by_source.items()]
+    clashes = contradictions.find(
+        templates, from_user, node.raid_deletes_by_default, node.additive
+    )
     problems += [
-        f'The templates {contradiction}. Request only one of them.'
-        for contradiction in merging.contradictions(
-            templates, from_user, node.raid_deletes_by_default, node.additive
-        )
+        f'The templates {clash}. Request only one of them.'
+        for clash in clashes
     ]
 
     merged = merging.merge(defaults, templates, from_user, node.ranks)
     left_out += merging.left_out(defaults, templates, from_user)
     problems += _merged_problems(merged, node, preserves_ephemeral)
-    return Plan(merged, list(dict.fromkeys(problems)), left_out)
+    problems += ordering.destructions(merged, node)
+    if not clashes:
+        problems += ordering.shared_disks(merged)
+    if is_whole_request:
+        problems += ordering.missing_arguments(merged)
+    warnings += bios_registry.warnings(merged, node.bios)
+    return Plan(merged, _distinct(problems), left_out, _distinct(warnings))
 
 
 def with_restore_step(
@@ -107,7 +127,7 @@ def with_restore_step(
             f'cleaning.'
         )
     planned = [*plan.steps[:position], restore, *plan.steps[position:]]
-    return Plan(planned, problems, plan.left_out)
+    return dataclasses.replace(plan, steps=planned, problems=problems)
 
 
 def late_deletions(
@@ -164,6 +184,7 @@ def _adapted(
             }
             step = raid.translated(step, node.before_image)
         step = raid.with_explicit_flags(step, node.offered_step(raid.APPLY))
+        step = bios_registry.with_typed_values(step, node.bios)
         if node.raid_never_deletes and raid.needs_deletion(step):
             adapted.append(
                 origins.attach(
@@ -196,10 +217,17 @@ def _source_problems(
             'Translation would change the order of its RAID steps. Give '
             'them all priorities that come before the image is written.'
         )
-    label = (
+    return [f'{_label(source)}: {problem}' for problem in problems]
+
+
+def _label(source: str) -> str:
+    return (
         'The given steps' if source == origins.USER else f'Template {source}'
     )
-    return [f'{label}: {problem}' for problem in problems]
+
+
+def _distinct(sentences: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(sentences))
 
 
 def _merged_problems(

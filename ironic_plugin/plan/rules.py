@@ -1,9 +1,10 @@
 """The checks of steps that need no knowledge of a node."""
 
 import collections
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 import json
 
+from ironic_plugin.plan import bios
 from ironic_plugin.plan import json_values
 from ironic_plugin.plan import masking
 from ironic_plugin.plan import raid
@@ -121,12 +122,7 @@ def refused_while_pinned(
 def _has_valid_settings(step: Step) -> bool:
     settings = steps.args_of(step).get('settings', [])
     return steps.name_of(step) != steps.BIOS or (
-        isinstance(settings, list)
-        and all(
-            isinstance(setting, Mapping)
-            and {'name', 'value'} <= setting.keys()
-            for setting in settings
-        )
+        isinstance(settings, list) and all(map(bios.is_well_formed, settings))
     )
 
 

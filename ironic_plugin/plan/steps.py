@@ -1,6 +1,6 @@
 """Deploy steps and templates, as plain data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 import dataclasses
 from typing import Any
 
@@ -24,6 +24,10 @@ BIOS_RESET = 'bios.factory_reset'
 MAX_PRIORITY = 2**31 - 1
 #: The priorities at which the agent is running.
 IN_BAND = range(CORE['deploy.tear_down_agent'] + 1, CORE['deploy.deploy'])
+#: The steps that write the instance's image.
+IMAGE = ('deploy.write_image', 'deploy.execute_bootc_install')
+
+_MAX_LISTED = 5
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,6 +43,15 @@ def name_of(step: Step) -> str:
 
 def args_of(step: Step) -> Mapping[str, Any]:
     return step.get('args') or {}
+
+
+def listed(names: Iterable[str]) -> str:
+    """Join some names in a sentence, or the first few of many."""
+    shown = sorted(names)
+    if (more := len(shown) - _MAX_LISTED) > 1:
+        shown[_MAX_LISTED:] = [f'{more} more']
+    *others, last = shown
+    return f'{", ".join(others)} and {last}' if others else last
 
 
 def plain(step: Step) -> dict[str, Any]:

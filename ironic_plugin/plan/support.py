@@ -4,7 +4,9 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 import dataclasses
 import difflib
 
+from ironic_plugin.plan import bios_registry
 from ironic_plugin.plan import raid
+from ironic_plugin.plan import raid_layouts
 from ironic_plugin.plan import steps
 from ironic_plugin.plan.steps import Step
 
@@ -23,7 +25,8 @@ class NodeSupport:
     ranks: Mapping[str, int]
     #: For each interface that the node lacks, its no-op, such as ``no-raid``.
     missing: Mapping[str, str] = dataclasses.field(default_factory=dict)
-    uses_agent: bool = False
+    #: Whether a ramdisk writes the image, with the agent or with Ansible.
+    writes_image: bool = False
     #: Whether ``deploy.deploy`` itself boots the instance or its installer.
     deploy_step_boots: bool = False
     #: Whether the deploy ends with ``deploy.deploy``, skipping any later step.
@@ -41,8 +44,16 @@ class NodeSupport:
     raid_deletes_by_default: bool = False
     #: Whether the RAID interface accepts ``delete_existing`` and ignores it.
     raid_never_deletes: bool = False
-    #: Yields the RAID interface's reasons to refuse a step.
-    check_raid: Callable[[Step], Iterator[str]] = lambda _: iter(())
+    #: Whether the agent makes the RAID volumes.
+    has_agent_raid: bool = False
+    #: The names of the agent's hardware managers, once it has reported them.
+    hardware_managers: Collection[str] = ()
+    #: Yields the driver's own reasons to refuse a step's arguments.
+    check_arguments: Callable[[Step], Iterator[str]] = lambda _: iter(())
+    #: The BIOS settings that Ironic has cached, with their registry.
+    bios: bios_registry.Cache = dataclasses.field(default_factory=dict)
+    #: Whether a step has run, which may have changed that registry.
+    has_begun: bool = False
 
     @property
     def before_image(self) -> range:
@@ -87,7 +98,24 @@ def problems(step: Step, node: NodeSupport) -> Iterator[str]:
         yield f'{name} cannot run at priority {priority}: {reason}.{hint}'
     if name == raid.APPLY:
         yield from raid.bad_flags(step)
-        yield from node.check_raid(step)
+        if [*node.hardware_managers] == [raid_layouts.GENERIC_MANAGER]:
+            yield from _refused_by_generic_agent(step, node)
+    yield from node.check_arguments(step)
+    if not node.has_begun:
+        yield from bios_registry.problems(step, node.bios)
+
+
+def warnings(step: Step, node: NodeSupport) -> Iterator[str]:
+    """Describe what only another hardware manager of the agent could do."""
+    if step['priority'] and not node.hardware_managers:
+        for refusal in _refused_by_generic_agent(step, node):
+            yield f'{refusal} It works only with another hardware manager.'
+
+
+def _refused_by_generic_agent(step: Step, node: NodeSupport) -> Iterator[str]:
+    needs = '; '.join(raid_layouts.generic_agent_needs(step))
+    if needs and node.has_agent_raid:
+        yield f'For {raid.APPLY}, the generic agent needs {needs}.'
 
 
 def _named(name: str, among: Sequence[Step]) -> Step | None:
@@ -114,7 +142,7 @@ def _bad_arguments(step: Step, known: Mapping[str, Step]) -> Iterator[str]:
 
 def _deletes_too_late(step: Step, node: NodeSupport) -> bool:
     return (
-        node.uses_agent
+        node.writes_image
         and raid.deletes(step, node.raid_deletes_by_default)
         and not raid.makes_root(step)
         and step['priority'] < node.before_image.start
@@ -130,7 +158,7 @@ def _bad_priority(step: Step, node: NodeSupport) -> str | None:
         lowest, why = _BEFORE_DEPLOY.start, 'deploy.deploy ends this deploy'
     elif needs_ramdisk and node.deploy_step_boots:
         lowest, why = _BEFORE_DEPLOY.start, 'deploy.deploy boots the instance'
-    elif raid.makes_root(step) and node.uses_agent:
+    elif raid.makes_root(step) and node.writes_image:
         lowest = node.before_image.start
         why = 'a root volume is made before the image is written'
     elif _deletes_too_late(step, node):
@@ -139,8 +167,8 @@ def _bad_priority(step: Step, node: NodeSupport) -> str | None:
     elif is_in_band:
         lowest = steps.IN_BAND.start
         why = 'only the agent could have this step'
-    elif needs_ramdisk and node.uses_agent:
-        lowest, why = steps.IN_BAND.start, 'the agent is gone by then'
+    elif needs_ramdisk and node.offered_step('deploy.tear_down_agent'):
+        lowest, why = steps.IN_BAND.start, 'the ramdisk is gone by then'
     if is_in_band and not lowest <= priority < steps.IN_BAND.stop:
         return f'{why}, so it takes {lowest} to {steps.IN_BAND.stop - 1}'
     if priority < lowest:

@@ -28,13 +28,26 @@ def emptied(host: Any) -> Any:
     state.free_ram_mb = host.total_usable_ram_mb
     state.free_disk_mb = host.total_usable_disk_gb * 1024
     if host.numa_topology:
-        state.numa_topology = host.numa_topology.obj_clone()
-        for cell in state.numa_topology.cells:
-            cell.cpu_usage = cell.memory_usage = 0
-            cell.pinned_cpus = set()
-            for pages in cell.mempages:
-                pages.used = 0
+        cells = [
+            _changed(
+                cell,
+                cpu_usage=0,
+                memory_usage=0,
+                pinned_cpus=set(),
+                mempages=[_changed(pages, used=0) for pages in cell.mempages],
+            )
+            for cell in host.numa_topology.cells
+        ]
+        state.numa_topology = _changed(host.numa_topology, cells=cells)
     return state
+
+
+def _changed(original: Any, **fields: Any) -> Any:
+    # A deep copy of each host would take longer than the filters do.
+    changed = copy.copy(original)
+    for name, value in fields.items():
+        setattr(changed, name, value)
+    return changed
 
 
 def with_devices(host: Any, devices: Iterable[Any]) -> Any:

@@ -57,15 +57,16 @@ def all_flavors(compute: Any) -> list[Any]:
 
 
 def find_image_id(app: Any, name_or_id: str | None) -> str | None:
-    if name_or_id is None:
-        return None
+    return None if name_or_id is None else str(find_image(app, name_or_id).id)
+
+
+def find_image(app: Any, name_or_id: str) -> Any:
     try:
-        image = app.client_manager.image.find_image(
+        return app.client_manager.image.find_image(
             name_or_id, ignore_missing=False
         )
     except sdk_exceptions.NotFoundException as exc:
         raise exceptions.CommandError(terminal.printable(exc.message)) from exc
-    return str(image.id)
 
 
 def with_progress(

@@ -42,6 +42,9 @@ class ShowDeployPlan(common.Lister):
             '--flavor', metavar='<flavor>', help="Request this flavor's traits"
         )
         parser.add_argument(
+            '--image', metavar='<image>', help="Request this image's traits"
+        )
+        parser.add_argument(
             '--last',
             action='store_true',
             help='Show what the latest deploy ran',
@@ -58,9 +61,9 @@ class ShowDeployPlan(common.Lister):
         self, parsed_args: argparse.Namespace
     ) -> tuple[Sequence[str], Iterable[Sequence[Any]]]:
         args = parsed_args
-        if args.last and (args.trait or args.flavor):
+        if args.last and (args.trait or args.flavor or args.image):
             raise exceptions.CommandError(
-                '--last takes no --trait or --flavor.'
+                '--last takes no --trait, --flavor or --image.'
             )
         ironic = common.baremetal(self.app)
         traits = self._traits(args)
@@ -86,14 +89,20 @@ class ShowDeployPlan(common.Lister):
         return headings, rows
 
     def _traits(self, args: argparse.Namespace) -> list[str] | None:
-        if not args.flavor:
-            return list(args.trait) if args.trait else None
-        flavor = common.find_flavor(common.compute(self.app), args.flavor)
+        if not (args.trait or args.flavor or args.image):
+            return None
+        fields = []
+        if args.flavor:
+            flavor = common.find_flavor(common.compute(self.app), args.flavor)
+            fields += flavor.extra_specs.items()
+        if args.image:
+            image = common.find_image(self.app, args.image)
+            fields += (image.properties or {}).items()
         return [
             *(args.trait or ()),
             *(
                 trait[1]
-                for key, value in flavor.extra_specs.items()
+                for key, value in fields
                 if value == 'required' and (trait := _TRAIT.fullmatch(key))
             ),
         ]

@@ -51,7 +51,7 @@ class _ByResourceClass(common.Lister):
         args = parsed_args
         ironic = common.baremetal(self.app)
         with common.api_errors(ironic, baremetal.VERSION):
-            template = self._find(ironic, args.template)
+            template = self._find(ironic, args)
             nodes = args.resource_class and list(
                 ironic.nodes(
                     resource_class=args.resource_class, fields=_NODE_FIELDS
@@ -89,8 +89,10 @@ class _ByResourceClass(common.Lister):
         self._has_failures = any(result == _FAILED for _, result, _ in rows)
         return ('Node', 'Result', 'Reason'), rows
 
-    def _find(self, ironic: Any, name_or_id: str) -> baremetal.DeployTemplate:
-        return baremetal.DeployTemplate.of(ironic, name_or_id)
+    def _find(
+        self, ironic: Any, args: argparse.Namespace
+    ) -> baremetal.DeployTemplate:
+        return baremetal.DeployTemplate.of(ironic, args.template)
 
     @abc.abstractmethod
     def _change_node(
@@ -104,6 +106,23 @@ class _ByResourceClass(common.Lister):
 
 class EnableDeployTemplate(_ByResourceClass):
     """Give a template's trait to each node of a class that can run it"""
+
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        parser.add_argument(
+            '--with-aliases',
+            action='store_true',
+            help="Give the nodes the template's aliases as traits too",
+        )
+        return parser
+
+    def _find(
+        self, ironic: Any, args: argparse.Namespace
+    ) -> baremetal.DeployTemplate:
+        template = super()._find(ironic, args)
+        # For each alias to add, the other templates that it could lead to.
+        self._rivals = _rivals(ironic, template) if args.with_aliases else {}
+        return template
 
     def _change_node(
         self,
@@ -128,23 +147,37 @@ class EnableDeployTemplate(_ByResourceClass):
                 }
             )
         )
-        note = (
-            f'Only its agent can confirm {unverified}.' if unverified else ''
-        )
-        if is_enabled:
+        notes = list(plan.warnings or ())
+        if unverified:
+            notes.append(f'Only its agent can confirm {unverified}.')
+        traits = [] if is_enabled else [template.name]
+        for alias, others in self._rivals.items():
+            # An alias leads to the template whose name the node has.
+            if rivals := sorted(others & {alias, *node.traits}):
+                notes.append(
+                    f'{alias} is not added, as it would also lead to '
+                    f'{", ".join(rivals)}.'
+                )
+            elif alias not in (template.name, *node.traits):
+                traits.append(alias)
+        note = ' '.join(notes)
+        if not traits:
             return 'unchanged', note
         if dry_run:
             return 'would enable', note
-        ironic.add_node_trait(node, template.name)
+        for trait in traits:
+            ironic.add_node_trait(node, trait)
         return 'enabled', note
 
 
 class DisableDeployTemplate(_ByResourceClass):
     """Remove a template's trait from each node of a class"""
 
-    def _find(self, ironic: Any, name_or_id: str) -> baremetal.DeployTemplate:
+    def _find(
+        self, ironic: Any, args: argparse.Namespace
+    ) -> baremetal.DeployTemplate:
         try:
-            return super()._find(ironic, name_or_id)
+            return super()._find(ironic, args)
         except sdk_exceptions.NotFoundException as exc:
             common.check_plugin(ironic, baremetal.VERSION, exc)
             # It may be an alias, or the trait of a template that is gone.
@@ -152,7 +185,7 @@ class DisableDeployTemplate(_ByResourceClass):
                 'No template has that name. Treating it as a trait.\n'
             )
             return baremetal.DeployTemplate.existing(
-                name=name_or_id, aliases=[]
+                name=args.template, aliases=[]
             )
 
     def _change_node(
@@ -191,18 +224,27 @@ def _ambiguous_without(
     ironic: Any, template: baremetal.DeployTemplate, node: Any
 ) -> list[str]:
     """Return the node's aliases that only the template's trait resolves."""
+    return [
+        alias
+        for alias, others in _rivals(ironic, template).items()
+        if alias in node.traits and others and others.isdisjoint(node.traits)
+    ]
+
+
+def _rivals(
+    ironic: Any, template: baremetal.DeployTemplate
+) -> dict[str, set[str]]:
+    """Return the other templates that each of a template's aliases matches."""
     others = [
         other
         for other in baremetal.DeployTemplate.list(ironic)
         if other.id != template.id
     ]
-    ambiguous = []
-    for alias in sorted({*template.aliases} & {*node.traits}):
-        candidates = {
+    return {
+        alias: {
             other.name
             for other in others
             if alias in (other.name, *other.aliases)
         }
-        if candidates and candidates.isdisjoint(node.traits):
-            ambiguous.append(alias)
-    return ambiguous
+        for alias in sorted(template.aliases)
+    }

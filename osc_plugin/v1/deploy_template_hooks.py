@@ -9,6 +9,7 @@ from ironicclient.common import utils
 from ironicclient.v1 import resource_fields
 from openstack import exceptions as sdk_exceptions
 from osc_lib import exceptions
+from osc_lib.cli import format_columns
 
 from osc_plugin import baremetal
 from osc_plugin import base
@@ -188,11 +189,38 @@ class ShowTemplate(_Hook):
                 self._ironic, parsed_args.template
             )
         except sdk_exceptions.SDKException as exc:
-            # The upstream command's table is still of use without aliases.
-            LOG.warning(
-                'Warning: the aliases and the description could not be read: '
-                '%s',
-                terminal.printable(str(exc)),
-            )
+            _warn_unread('aliases and the description', exc)
             return return_code
         return _with_our_fields(return_code, template)
+
+
+class ListTemplates(_Hook):
+    def after(self, parsed_args: argparse.Namespace, return_code: Any) -> Any:
+        if not parsed_args.detail:
+            return return_code
+        try:
+            if base.Versions.discover(self._ironic) is None:
+                return return_code
+            aliases = {
+                template.id: template.aliases
+                for template in baremetal.DeployTemplate.list(self._ironic)
+            }
+        except sdk_exceptions.SDKException as exc:
+            _warn_unread('aliases', exc)
+            return return_code
+        columns, rows = return_code
+        uuid = [column.lower() for column in columns].index('uuid')
+        heading = 'aliases' if columns[uuid].islower() else 'Aliases'
+        return (*columns, heading), [
+            (*row, format_columns.ListColumn(aliases.get(row[uuid], [])))
+            for row in rows
+        ]
+
+
+def _warn_unread(fields: str, error: Exception) -> None:
+    """Only warn, as upstream's table is still of use without them."""
+    LOG.warning(
+        'Warning: the %s could not be read: %s',
+        fields,
+        terminal.printable(str(error)),
+    )

@@ -9,6 +9,7 @@ from typing import Any
 
 from osc_lib import exceptions
 
+from osc_plugin.v1 import yaml_steps
 from outfitter import json_body
 from outfitter import terminal
 from outfitter import yaml_files
@@ -43,7 +44,7 @@ def check_extra(arguments: Iterable[str]) -> None:
 def _load_steps(argument: str) -> Any:
     if os.path.isfile(argument):
         with open(argument, 'rb') as file:
-            return yaml_files.load(file)
+            return yaml_steps.load(file)
     if argument != '-':
         try:
             return _parse(argument)

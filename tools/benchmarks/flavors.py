@@ -80,9 +80,11 @@ class _Cloud(mixed_cloud.CloudTestCase):
         logging.disable(logging.CRITICAL)
         self.flags(service_down_time=3600)
         self._admin = context.get_admin_context()
+        # An API's process has no scheduler's hosts for its collector to visit.
+        unknown_keys = self._unknown_keys_row()
         for number in range(_HOSTS):
             self._add_host(f'compute{number:04}')
-        self.rows.extend([*self._explain_rows(), self._unknown_keys_row()])
+        self.rows.extend([*self._explain_rows(), unknown_keys])
 
     def _add_host(self, name: str) -> None:
         cell = self.cell_mappings['cell1']

@@ -13,6 +13,8 @@ from tempest_plugin.tests import templates
 
 CONF = config.CONF
 
+_ROOT_GB = 50
+
 
 class DeployTemplatesTest(templates.TemplatesTest):
     # The first version in which a server can have no network.
@@ -47,11 +49,15 @@ class DeployTemplatesTest(templates.TemplatesTest):
         return str(self.create_template(name, step)['name'])
 
     def _create_raid_template(self, name: str, level: str) -> str:
-        disk = {'size_gb': 'MAX', 'raid_level': level, 'is_root_volume': True}
+        # Software RAID boots only from a mirror, which has to come first.
+        root = {'size_gb': _ROOT_GB, 'raid_level': '1', 'is_root_volume': True}
+        disks = [root, {'size_gb': 'MAX', 'raid_level': level}]
+        if controller := CONF.outfitter.raid_controller:
+            disks = [disk | {'controller': controller} for disk in disks]
         step = templates.step(
             'raid.create_configuration',
             10,
-            logical_disks=[disk],
+            logical_disks=disks,
             delete_configuration=True,
         )
         return str(self.create_template(name, step)['name'])
@@ -127,7 +133,7 @@ class DeployTemplatesTest(templates.TemplatesTest):
         setting = CONF.outfitter.vmx_setting
         bios = self.ironic.call('GET', f'{self.node}/bios/{setting}')
         self.delete_server(servers, server)
-        (disk,) = node['raid_config']['logical_disks']
+        _, disk = node['raid_config']['logical_disks']
         return bios[setting]['value'], disk['raid_level']
 
     @decorators.idempotent_id('47c8e1d5-0a93-4f62-b8de-59a6f3027cb1')

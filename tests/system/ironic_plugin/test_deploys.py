@@ -33,6 +33,13 @@ ENDING = [
 ]
 
 
+SOFTWARE = [{**disks()[0], 'controller': 'software'}]
+
+
+def software_raid():
+    return step('raid.create_configuration', 10, logical_disks=SOFTWARE)
+
+
 class DeployTest(base.DeployTestCase):
     def test_bmc_and_agent_do_exactly_what_the_plan_showed(self):
         self.template(
@@ -41,7 +48,7 @@ class DeployTest(base.DeployTestCase):
             aliases=['HW_CPU_X86_VMX'],
         )
         self.template('CUSTOM_SMT', bios(LogicalProc='Disabled'))
-        self.template('CUSTOM_MIRROR', old_raid())
+        self.template('CUSTOM_MIRROR', software_raid())
         self.template('CUSTOM_FILES', files('/b'), files('/a'))
         self.request(
             'HW_CPU_X86_VMX', 'CUSTOM_SMT', 'CUSTOM_MIRROR', 'CUSTOM_FILES'
@@ -97,7 +104,7 @@ class DeployTest(base.DeployTestCase):
         self.assertEqual(
             [
                 {
-                    'raid_config': {'logical_disks': disks()},
+                    'raid_config': {'logical_disks': SOFTWARE},
                     'delete_existing': False,
                 },
                 files('/b')['args'],

@@ -22,7 +22,8 @@ JSON_VALUES = strategies.recursive(
 
 def load(data):
     encoded = data.encode() if isinstance(data, str) else data
-    return yaml_files.load(io.BytesIO(encoded))
+    root = yaml_files.compose(io.BytesIO(encoded))
+    return root and yaml_files.construct(root)
 
 
 class LoadTest(unittest.TestCase):

@@ -3,6 +3,7 @@ import unittest
 import hypothesis
 from hypothesis import strategies
 
+from ironic_plugin.plan import contradictions
 from ironic_plugin.plan import merging
 from tests.steps import bios
 from tests.steps import disks
@@ -112,11 +113,32 @@ class MergeTest(unittest.TestCase):
 
 class ContradictionTest(unittest.TestCase):
     def between(self, first, second, user=()):
-        return merging.contradictions(templates(A=[first], B=[second]), user)
+        return contradictions.find(templates(A=[first], B=[second]), user)
 
     def test_different_or_agreeing_bios_settings_combine(self):
         self.assertEqual([], self.between(bios(vmx='on'), bios(smt='off')))
         self.assertEqual([], self.between(bios(cores=1), bios(cores='1')))
+        self.assertEqual(
+            [], self.between(bios(quiet=True), bios(quiet='true'))
+        )
+
+    def test_clash_is_reported_once_for_each_setting(self):
+        many = {
+            f'T{number:02}': [bios(a=number), bios(b=number), bios(c=1)] * 5
+            for number in range(50)
+        }
+        self.assertEqual(
+            [
+                f'T00, T01, T02, T03, T04 and 45 more give BIOS setting {name} '
+                f'different values'
+                for name in 'ab'
+            ],
+            contradictions.find(templates(**many), ()),
+        )
+
+    def test_template_does_not_contradict_itself(self):
+        own = [bios(a=1), bios(a=2), step('bios.factory_reset', 105)]
+        self.assertEqual([], contradictions.find(templates(A=own, B=[]), ()))
 
     def test_one_bios_setting_cannot_have_two_values(self):
         self.assertEqual(
@@ -142,7 +164,7 @@ class ContradictionTest(unittest.TestCase):
         self.assertIn('vendor.tune different arguments', problem)
         both = templates(A=[first], B=[second])
         self.assertEqual(
-            [], merging.contradictions(both, (), additive=['vendor.tune'])
+            [], contradictions.find(both, (), additive=['vendor.tune'])
         )
 
     def test_injected_files_combine_unless_one_overwrites_another(self):

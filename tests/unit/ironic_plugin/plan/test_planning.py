@@ -36,7 +36,7 @@ NODE = support.NodeSupport(
     ],
     ranks={'firmware': 4, 'deploy': 3, 'bios': 2, 'raid': 1},
     missing={'firmware': 'no-firmware'},
-    uses_agent=True,
+    writes_image=True,
     awaiting_agent=['deploy', 'raid'],
     disallowed=['deploy.burnin_disk'],
 )
