@@ -10,26 +10,16 @@ import threading
 from typing import Any
 
 from ironic_python_agent import errors
-from ironic_python_agent import hardware
 import requests
 
 from cloud_sandbox import catalog
+from cloud_sandbox.hardware import manager
 
 LOG = logging.getLogger(__name__)
 
 _IRONIC = catalog.ENDPOINTS['baremetal'].url
 _HEADERS = {'OpenStack-API-Version': 'baremetal 1.68'}
 _HEARTBEAT_INTERVAL = 1
-
-
-class HardwareManager(hardware.GenericHardwareManager):
-    """The real manager, which here sees four disks and touches none."""
-
-    def list_block_devices(self, *args: Any, **kwargs: Any) -> list[Any]:
-        return [
-            hardware.BlockDevice(f'sd{letter}', 'simulated', 2**40, False)
-            for letter in 'abcd'
-        ]
 
 
 @dataclasses.dataclass
@@ -42,7 +32,7 @@ class Console:
     is_slow: bool = False
 
 
-_MANAGER = HardwareManager()
+_MANAGER = manager.HardwareManager()
 _RESULTS: dict[str, dict[str, Any]] = {
     'get_deploy_steps': {
         'deploy_steps': {

@@ -61,7 +61,7 @@ def is_well_formed(setting: Any) -> bool:
         isinstance(setting, Mapping)
         and isinstance(setting.get('name'), str)
         and bool(setting['name'].strip())
-        and not isinstance(setting.get('value', []), list | Mapping)
+        and 'value' in setting
     )
 
 

@@ -232,6 +232,23 @@ class DeployTest(base.DeployTestCase):
         )
         self.assertEqual([], self.console())
 
+    def test_generic_agent_refuses_the_layout_that_the_plan_warned_of(self):
+        self.template('CUSTOM_MIRROR', old_raid())
+        self.request('CUSTOM_MIRROR')
+        self.assertIn(
+            'the generic agent needs "controller": "software"',
+            cli('plan', 'show', MACHINE.name).stderr,
+        )
+        self.start()
+        self.assertIn("'controller'='software'", self.end().error)
+
+    def test_nodes_registry_refuses_a_misspelt_value(self):
+        self.template('CUSTOM_TURBO', bios(ProcTurboMode='Disabeld'))
+        self.request('CUSTOM_TURBO')
+        shown = cli('plan', 'show', MACHINE.name)
+        self.assertEqual(1, shown.returncode)
+        self.assertIn('Did you mean Disabled?', shown.stderr)
+
     def test_enabling_by_class_skips_a_node_that_cannot_run_it(self):
         steps = json.dumps([old_raid()])
         created = cli(

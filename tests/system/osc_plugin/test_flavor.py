@@ -79,6 +79,13 @@ class FlavorCreateTest(unittest.TestCase):
             (0, 3), (audit.returncode, len(json.loads(audit.stdout)))
         )
 
+        self.assertEqual('1 flavor checked.\n', audit.stderr)
+        audit = flavor(
+            *('validate', self.name, '--validation=permissive'),
+            '--fail-on=unbootable',
+        )
+        self.assertEqual(1, audit.returncode, audit.stderr)
+
         # An old fault is no reason to refuse another spec.
         result = flavor(
             'set', self.name, '--property=hw:pmu=true', '--validation=strict'
@@ -113,6 +120,18 @@ class FlavorCreateTest(unittest.TestCase):
                 for row in json.loads(result.stdout)
             ],
         )
+
+    def test_explanation_is_the_schedulers_and_sets_the_exit_status(self):
+        self.create('resources:CUSTOM_NVMEE=1')
+        result = flavor(
+            *('explain', self.name, '--image=metal', '--project=admin'),
+            *('-f', 'json'),
+        )
+        shown = json.loads(result.stdout)
+        self.assertEqual((1, 'never'), (result.returncode, shown['verdict']))
+        self.assertIn('SimulatedHostFilter', shown['host_filters'])
+        (reason,) = shown['reasons']
+        self.assertEqual('Did you mean CUSTOM_NVME?', reason['fix'])
 
     def test_file_with_no_flavor_is_an_error(self):
         result = flavor('validate', '--file=-', input='users: [a, b]')

@@ -7,7 +7,7 @@ import hypothesis
 from hypothesis import strategies
 from ironic_python_agent import errors
 
-from cloud_sandbox.hardware import agent
+from cloud_sandbox.hardware import manager
 from ironic_plugin.plan import raid
 from ironic_plugin.plan import raid_layouts
 from ironic_plugin.plan import steps
@@ -33,7 +33,7 @@ DISKS = strategies.fixed_dictionaries(
 def is_accepted(step):
     node = {'uuid': 'a', 'properties': {}}
     try:
-        agent.HardwareManager().validate_configuration(
+        manager.HardwareManager().validate_configuration(
             step['args']['raid_config'], node
         )
     except errors.SoftwareRAIDError:
@@ -61,5 +61,5 @@ class GenericAgentTest(unittest.TestCase):
     def test_plan_knows_the_generic_manager_by_its_name(self):
         self.assertEqual(
             raid_layouts.GENERIC_MANAGER,
-            agent.HardwareManager.HARDWARE_MANAGER_NAME,
+            manager.HardwareManager.HARDWARE_MANAGER_NAME,
         )

@@ -28,7 +28,7 @@ class CommandsTest(unittest.TestCase):
 
     def test_every_entry_point_leads_to_a_command_with_help(self):
         points = metadata.entry_points(group='openstack.outfitter.v1')
-        self.assertEqual(16, len(points))
+        self.assertEqual(19, len(points))
         for point in points:
             parser = point.load()(None, None).get_parser(point.name)
             self.assertTrue(parser.description, point.name)
@@ -50,7 +50,7 @@ class OldClientTest(unittest.TestCase):
             for point in metadata.distribution('outfitter').entry_points
             if point.module == hooks.__name__
         ]
-        self.assertEqual(5, len(points))
+        self.assertEqual(6, len(points))
         for point in points:
             self.assertIs(hooks.Hook, type(point.load()(command=None)))
 

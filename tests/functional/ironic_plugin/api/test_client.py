@@ -2,11 +2,13 @@
 
 import json
 import pathlib
+from unittest import mock
 
 import fixtures
 from ironicclient import client
 from ironicclient.osc import plugin
 from openstack import exceptions as sdk_exceptions
+from openstack.image.v2 import image
 from osc_lib import exceptions
 
 from osc_plugin import baremetal
@@ -43,6 +45,45 @@ class ClientTestCase(base.IronicTestCase):
 
     def stored(self, name):
         return self.call('get', f'{base.PATH}/{name}').json
+
+
+class AliasesTest(ClientTestCase):
+    def test_aliases_are_listed_and_added_unless_they_would_be_ambiguous(self):
+        self.start_conductor()
+        self.create('CUSTOM_A', bios(a=1), aliases=['CUSTOM_X', 'CUSTOM_Y'])
+        self.create('CUSTOM_B', bios(b=1), aliases=['CUSTOM_Y'])
+        self.enroll([], ['CUSTOM_B'], resource_class='gold')
+        listed = self.openstack('template list', '--long', '-f', 'json')
+        self.assertEqual(
+            [['CUSTOM_X', 'CUSTOM_Y'], ['CUSTOM_Y']],
+            [list(row.values())[-1] for row in json.loads(listed)],
+        )
+        (row,) = json.loads(
+            self.openstack(
+                *('template enable', 'CUSTOM_A', '--resource-class=gold'),
+                *('--with-aliases', '-f', 'json'),
+            )
+        )
+        self.assertRegex(row['Reason'], 'unchecked: a. CUSTOM_Y is not added')
+        self.assertEqual(
+            ['CUSTOM_A', 'CUSTOM_B', 'CUSTOM_X'],
+            sorted(self.ironic.get_node(self.node.uuid).traits),
+        )
+
+    def test_image_requests_a_template(self):
+        self.start_conductor()
+        self.create('CUSTOM_A', bios(a=1))
+        self.enroll([], ['CUSTOM_A'])
+        glance = mock.Mock()
+        glance.find_image.return_value = image.Image.existing(
+            **{'id': 'a', 'trait:CUSTOM_A': 'required', 'os_distro': 'debian'}
+        )
+        shown = clients.run_command(
+            *('baremetal deploy plan show', self.node.uuid, '--image=debian'),
+            sdk_connection=self.cloud,
+            image=glance,
+        )
+        self.assertIn('CUSTOM_A', shown)
 
 
 class SdkTest(ClientTestCase):

@@ -95,9 +95,7 @@ class DriftTest(bmc.RedfishTestCase):
     def test_page_with_no_drift_does_not_end_the_list(self):
         self.change_bios(LogicalProc='Enabled')
         for prefix in '0f':
-            self.enroll(
-                [], uuid=prefix + uuidutils.generate_uuid()[1:], id=None
-            )
+            self.enroll([], uuid=prefix + uuidutils.generate_uuid()[1:])
             self.deploy()
         self.config(max_limit=1, group='api')
         self.assertEqual(1, len(self.drift()))

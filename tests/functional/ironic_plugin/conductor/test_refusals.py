@@ -30,18 +30,19 @@ class RefusalTestCase(base.IronicTestCase):
 class RecordTest(RefusalTestCase):
     def setUp(self):
         super().setUp()
+        self.config(automated_clean=False, group='conductor')
         self.start_conductor()
-        self.enroll(['CUSTOM_A'])
+        self.enroll(['CUSTOM_A'], network_interface='noop')
         self.create('CUSTOM_A', bios(Password='hunter2'))
 
     def test_deploy_with_no_free_worker_keeps_the_last_record(self):
         self.deploy()
         last = self.plan('?last=true')
+        self.provision('deleted')
         self.set_traits()
         with self.without_workers():
-            self.provision('rebuild', 503)
+            self.deploy(503)
         self.assertEqual(last, self.plan('?last=true'))
-        self.assertEqual(states.ACTIVE, self.node.provision_state)
 
     def test_busy_database_is_tried_again(self):
         locked = sqlite3.OperationalError('database is locked')

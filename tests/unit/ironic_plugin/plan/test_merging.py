@@ -129,8 +129,8 @@ class ContradictionTest(unittest.TestCase):
         }
         self.assertEqual(
             [
-                f'T00, T01, T02, T03, T04 and 45 more give BIOS setting {name} '
-                f'different values'
+                f'T00, T01, T02, T03, T04 and 45 more give BIOS setting '
+                f'{name} different values'
                 for name in 'ab'
             ],
             contradictions.find(templates(**many), ()),

@@ -71,7 +71,7 @@ class PlanTest(unittest.TestCase):
             (step('deploy.write_image', 80, colour=1), 'no argument colour'),
             (step('deploy.write_image', '35'), 'Its priority is 80'),
             (step('deploy.hold', 50), 'does not run in a deploy'),
-            (step('deploy.burnin_disk', 50), 'disallow_deploy_steps'),
+            (step('deploy.burnin_disk', 90), 'disallow_deploy_steps'),
         ):
             (problem,) = plan(requested).problems
             self.assertRegex(problem, '^Template A: ')
@@ -161,8 +161,12 @@ class PlanTest(unittest.TestCase):
             self.assertIn(fix, problem)
             early = {**late, 'priority': 81}
             self.assertEqual([], plan(early, node=node).problems)
+        named = {**disks(root=False)[0], 'physical_disks': ['c', 'd']}
+        self.assertIn(
+            'no physical_disks', plan(data(), node=redfish).problems[0]
+        )
         for node, keeping in (
-            (redfish, data()),
+            (redfish, raid_layout(named, priority=70)),
             (agent, data(delete_existing=False)),
         ):
             self.assertEqual([], plan(keeping, node=node).problems)

@@ -27,6 +27,21 @@ class JsonOptionsTest(unittest.TestCase):
         path.write_text(text, encoding)
         return json_options.read_steps(str(path))
 
+    def test_value_that_yaml_would_change_does_not_pass_in_silence(self):
+        for value, read in ('Off', 'false'), ('YES', 'true'), ('010', '8'):
+            with self.assertRaisesRegex(
+                exceptions.CommandError,
+                f'line 2: YAML reads {value} as {read}',
+            ):
+                self.from_file(f'- name: SerialComm\n  value: {value}')
+        with self.assertLogs(level='WARNING') as log:
+            steps = self.from_file('- {mode: off, value: True, other: "Off"}')
+        self.assertEqual(
+            [{'mode': False, 'value': True, 'other': 'Off'}], json.loads(steps)
+        )
+        (warning,) = log.output
+        self.assertIn('YAML reads off as false', warning)
+
     def from_stdin(self, text, encoding='utf-8'):
         stdin = io.TextIOWrapper(io.BytesIO(text.encode(encoding)))
         with mock.patch('sys.stdin', stdin):
