@@ -45,7 +45,6 @@ if _SINCE_2026_1:
     CONDUCTOR_NAMES |= {
         'ironic.drivers.modules.autodetect:AutodetectDeploy'
         '._create_switchable_interface': 'self task',
-        'ironic.drivers.base:DeployInterface.restore_interface': 'self task',
         'ironic.drivers.modules.redfish.bios:_DII_STATE': None,
     }
 if _SINCE_2026_2:

@@ -1,6 +1,6 @@
 """Finding the drift of active nodes, from the database alone."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from ironic.objects import base
@@ -27,8 +27,7 @@ class OutfitterDrift(base.IronicObject):
         deploys = {
             node_id: record[objects.DATA]
             for node_id, _, _, record in nodes[:limit]
-            # A conductor without the hook has deployed the node since then.
-            if record[objects.DATA]['result'] != 'failed'
+            if _is_of_the_instance(record[objects.DATA])
         }
         values = {
             node_id: drift.values_set_by(deploy['steps'])
@@ -51,13 +50,16 @@ class OutfitterDrift(base.IronicObject):
             if (deploy := deploys.get(node_id))
             for change in (
                 *drift.of_bios(values[node_id], readings[node_id]),
-                *drift.of_templates(
-                    deploy['templates'], deploy['started_at'], editions
-                ),
+                *drift.of_templates(deploy, editions),
             )
         ]
         last = nodes[limit - 1][1] if len(nodes) > limit else None
         return {'drift': found, 'last': last}
+
+
+def _is_of_the_instance(deploy: Mapping[str, Any]) -> bool:
+    """Say whether an active node's record is that of its present instance."""
+    return deploy['result'] != 'failed' and not deploy.get('is_superseded')
 
 
 def _editions(
@@ -72,8 +74,10 @@ def _editions(
     aliases = db.aliases_of([template.id for template in templates])
     by_alias, by_name = {}, {}
     for template in templates:
+        steps = objects.ordered_steps(template)
         edition = by_name[template.name] = drift.Edition(
-            drift.digest(objects.ordered_steps(template)),
+            steps,
+            drift.digest(steps),
             db.as_text(template.updated_at or template.created_at),
         )
         by_alias |= dict.fromkeys(aliases[template.id], edition)

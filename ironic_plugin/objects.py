@@ -242,6 +242,8 @@ class OutfitterDeploy(base.IronicObject):
         'has_read_bios': fields.BooleanField(default=False),
         #: The BIOS settings that the deploy puts back.
         'restored_bios': fields.FlexibleDictField(default={}),
+        #: Whether its instance has been deleted, or replaced with no record.
+        'is_superseded': fields.BooleanField(default=False),
     }
 
     #: The record as it was read, with any keys of a later release.
@@ -253,7 +255,9 @@ class OutfitterDeploy(base.IronicObject):
         if not record:
             return None
         deploy: Self = cls.obj_from_primitive(record, context)
-        deploy.obj_set_defaults('adopted', 'has_read_bios', 'restored_bios')
+        deploy.obj_set_defaults(
+            'adopted', 'has_read_bios', 'restored_bios', 'is_superseded'
+        )
         deploy._stored = record
         return deploy
 

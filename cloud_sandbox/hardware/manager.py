@@ -2,12 +2,9 @@
 
 from typing import Any
 
-from ironic_python_agent import config
-
-# The next import reads these options.
-config.populate_config()
-
-from ironic_python_agent import hardware  # noqa: E402
+# Importing this registers the options that the next import reads.
+from ironic_python_agent import config  # noqa: F401
+from ironic_python_agent import hardware
 
 
 class HardwareManager(hardware.GenericHardwareManager):

@@ -49,17 +49,27 @@ def refresh(task: Any) -> None:
         utils.node_cache_bios_settings(task)
 
 
-def begin(
-    task: Any, plan: Sequence[Step], can_restore: bool = True
-) -> dict[str, Any]:
-    """Record what a plan is about to change, and return what it puts back."""
-    changes = _load(task)
-    if not (_has_bios(task) and (changes or bios.is_changed_by(plan))):
+def read(task: Any, plan: Sequence[Step]) -> dict[str, bios.Setting]:
+    """Return the BMC's settings, if a plan has any to change or put back."""
+    if not (_has_bios(task) and (_load(task) or bios.is_changed_by(plan))):
         return {}
     current = _read_from_bmc(task)
     masking.add_password_names(
         name for name in current if current[name].attribute_type == 'Password'
     )
+    return current
+
+
+def begin(
+    task: Any,
+    plan: Sequence[Step],
+    current: dict[str, bios.Setting],
+    can_restore: bool = True,
+) -> dict[str, Any]:
+    """Record what a plan is about to change, and return what it puts back."""
+    changes = _load(task)
+    if not (_has_bios(task) and (changes or current)):
+        return {}
     restored = (
         _choose_restored(task, changes, current, plan) if can_restore else {}
     )

@@ -61,6 +61,13 @@ def begin(task: Any, deploy: OutfitterDeploy) -> None:
     task.node.save()
 
 
+def supersede(task: Any) -> None:
+    """Note that the last deploy's instance is gone, and keep its record."""
+    if deploy := OutfitterDeploy.load(task.context, task.node.id):
+        deploy.is_superseded = True
+        deploy.save()
+
+
 def adopt(task: Any, succeeded: bool) -> None:
     """Record an adoption, as a deploy that has no steps."""
     task.node.del_driver_internal_info(_KEY)
@@ -88,6 +95,7 @@ def _new(task: Any) -> OutfitterDeploy:
         adopted=False,
         has_read_bios=False,
         restored_bios={},
+        is_superseded=False,
     )
 
 

@@ -79,13 +79,15 @@ def install() -> None:
 def start_deploy(task: Any, *args: Any, **kwargs: Any) -> None:
     """Start a deploy, and leave no trace of one that is refused."""
     node = task.node
-    was_autodetect = compat.is_autodetect(task.driver.deploy)
+    old_interface = node.deploy_interface
     old_states = node.provision_state, node.target_provision_state
 
     def restore_interface() -> None:
-        # Upstream has switched to another interface before it validates.
-        if was_autodetect:
-            task.driver.deploy.restore_interface(task)
+        # Autodetect switches to another interface before Ironic validates.
+        if node.deploy_interface != old_interface:
+            node.deploy_interface = old_interface
+            node.del_driver_internal_info('original_deploy_interface')
+            node.save()
 
     def on_no_worker(error: Exception) -> None:
         utils.provisioning_error_handler(error, node, *old_states)
@@ -159,7 +161,8 @@ def _set_steps(task: Any, reset_current: bool, skip_missing: bool) -> None:
         _upstream_set_steps(task, reset_current, skip_missing)
         if reset_current:
             planned = task.node.driver_internal_info['deploy_steps']
-            bios_changes.begin(task, planned, can_restore=False)
+            current = bios_changes.read(task, planned)
+            bios_changes.begin(task, planned, current, can_restore=False)
         return
     if reset_current:
         task.node.deploy_step = {}
@@ -197,6 +200,9 @@ def wipe_deploy_internal_info(task: Any) -> None:
             failure = _not_recorded(task, exc)
             utils.deploying_error_handler(task, str(failure), clean_up=False)
             raise failure from None
+    else:
+        with outcome.logging_errors(task):
+            deploy_record.supersede(task)
     _upstream_wipe(task)
 
 
@@ -231,21 +237,26 @@ def _store_plan(
 ) -> None:
     info = task.node.driver_internal_info
     index = info.get('deploy_step_index')
-    node = dataclasses.replace(node, has_begun=index is not None)
+    begun = [] if index is None else info['deploy_steps'][: index + 1]
+    node = dataclasses.replace(node, begun=set(map(origins.identity, begun)))
     templates = deploy_record.templates_of(deploy)
     plan = planning.make(node, templates, deploy.user_steps)
-    if not (plan.problems or node.has_begun or deploy.has_read_bios):
-        deploy.restored_bios = bios_changes.begin(task, plan.steps)
-        deploy.has_read_bios = True
-        # That has asked the BMC, which may have given its registry only now.
-        node = dataclasses.replace(node, bios=bios_changes.cached(task))
-        plan = planning.make(node, templates, deploy.user_steps)
+    if not (plan.problems or begun or deploy.has_read_bios):
+        # The BMC may give its registry only now.
+        if current := bios_changes.read(task, plan.steps):
+            node = dataclasses.replace(node, bios=current)
+            plan = planning.make(node, templates, deploy.user_steps)
+        if not plan.problems:
+            deploy.restored_bios = bios_changes.begin(
+                task, plan.steps, current
+            )
+            deploy.has_read_bios = True
     if not plan.problems:
         plan = planning.with_restore_step(
             plan, deploy.restored_bios, node.disallowed
         )
-    if not plan.problems and index is not None:
-        plan = _resumed(plan, begun=info['deploy_steps'][: index + 1])
+    if begun and not plan.problems:
+        plan = _resumed(plan, begun)
     debug_log.plan(task, stage, plan)
     if plan.problems:
         raise exception.InstanceDeployFailure(' '.join(plan.problems))

@@ -42,6 +42,9 @@ def process_event(
         with logging_errors(task):
             info = task.node.driver_internal_info
             passwords.load_for_node(task.node.uuid, info)
+    if event == 'clean' and task.node.provision_state == states.DELETING:
+        with logging_errors(task):
+            deploy_record.supersede(task)
     if event in _FINAL_EVENTS and task.fsm.is_actionable_event(event):
         if task.node.provision_state == states.ADOPTING:
             with logging_errors(task):

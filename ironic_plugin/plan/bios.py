@@ -212,7 +212,7 @@ def _first_change(name: str, setting: Setting | None) -> dict[str, Any] | None:
         return {'original': setting.typed_value, 'values': []}
     kind = _TYPES.get(setting.attribute_type or '', str)
     change = {'original': converted(setting.value, kind), 'values': []}
-    if not setting.attribute_type and _is_number(as_text(setting.value)):
+    if not setting.attribute_type and _is_number(comparable(setting.value)):
         change['untyped'] = True
     return change
 
@@ -226,7 +226,7 @@ def _typed_like(change: Mapping[str, Any], accepted: Any) -> Mapping[str, Any]:
 
 
 def converted(cached: str, kind: type) -> Any:
-    text = as_text(cached)
+    text = comparable(cached)
     if kind is bool and text in _BOOLEANS.values():
         return text == _BOOLEANS['true']
     return int(text) if kind is int and _is_number(text) else cached
@@ -249,14 +249,14 @@ def _resets(plan: Sequence[Step]) -> bool:
 
 
 def _distinct(values: Sequence[Any]) -> list[Any]:
-    return list({as_text(value): value for value in values}.values())
+    return list({comparable(value): value for value in values}.values())
 
 
 def _same(first: Any, second: Any) -> bool:
-    return as_text(first) == as_text(second)
+    return comparable(first) == comparable(second)
 
 
-def as_text(value: Any) -> str:
+def comparable(value: Any) -> str:
     """Return one text for all of the ways to write a setting's value."""
     # Depending on the database, the cache has true as "1" or as "true".
     text = str(value)

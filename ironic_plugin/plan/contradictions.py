@@ -93,7 +93,11 @@ def _whether_it_runs(step: Step) -> Iterator[tuple[str, str]]:
 
 def _bios_values(step: Step) -> Iterator[tuple[str, str]]:
     for name, value in bios.settings_of(step).items():
-        yield f'give BIOS setting {name} different values', bios.as_text(value)
+        # Ironic converts a value to its setting's type: 1 is "1".
+        text = str(value)
+        if text.lower() in ('true', 'false'):
+            text = text.lower()
+        yield f'give BIOS setting {name} different values', text
 
 
 def _files(step: Step) -> Iterator[tuple[str, str]]:

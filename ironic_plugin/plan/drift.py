@@ -25,6 +25,7 @@ class Reading(NamedTuple):
 class Edition(NamedTuple):
     """A template as it is now."""
 
+    steps: Sequence[Step]
     digest: str
     updated_at: str | None
 
@@ -57,35 +58,50 @@ def of_bios(
             name, reading.attribute_type
         ):
             continue
-        if bios.as_text(reading.value) != bios.as_text(deployed[name]):
-            current: Any = reading.value
+        current = masking.masked(reading.value)
+        is_text = reading.attribute_type in ('Enumeration', 'String')
+        normalized = str if is_text else bios.comparable
+        if normalized(current) != normalized(deployed[name]):
             if isinstance(deployed[name], bool):
-                current = bios.converted(reading.value, bool)
+                current = bios.converted(current, bool)
             yield _view(BIOS, name, reading.read_at, deployed[name], current)
 
 
 def of_templates(
-    recorded: Sequence[Mapping[str, Any]],
-    started_at: str,
-    editions: Mapping[str, Edition],
+    deploy: Mapping[str, Any], editions: Mapping[str, Edition]
 ) -> Iterator[dict[str, Any]]:
-    """Yield each of a deploy's templates that has changed or is gone.
+    """Yield each of a recorded deploy's templates that has changed or is gone.
 
     :param editions: The templates, by their names and by their aliases.
     """
-    for template in recorded:
+    for template in deploy['templates']:
         name = template['name']
-        if name not in editions:
+        if not (edition := editions.get(name)):
             yield _view(TEMPLATE, name, None, current='deleted')
-            continue
-        current, updated_at = editions[name]
-        if 'digest' in template:
-            is_edited = template['digest'] != current
-        else:
-            # A conductor of an earlier release has made the record.
-            is_edited = (updated_at or '') > started_at
-        if is_edited:
-            yield _view(TEMPLATE, name, updated_at, current='edited')
+        elif _is_edited(template, deploy, edition):
+            yield _view(TEMPLATE, name, edition.updated_at, current='edited')
+
+
+def _is_edited(
+    template: Mapping[str, Any], deploy: Mapping[str, Any], edition: Edition
+) -> bool:
+    if 'digest' in template:
+        return bool(template['digest'] != edition.digest)
+    # A conductor of an earlier release has recorded only the planned steps.
+    if (edition.updated_at or '') <= deploy['started_at']:
+        return False
+    planned = [
+        step for step in deploy['steps'] if step['source'] == template['name']
+    ]
+    return _in_any_order(planned) != _in_any_order(edition.steps)
+
+
+def _in_any_order(some_steps: Sequence[Step]) -> list[str]:
+    return sorted(
+        json.dumps(masking.masked(steps.plain(step)), sort_keys=True)
+        for step in some_steps
+        if step['priority']
+    )
 
 
 def _view(

@@ -1,6 +1,7 @@
 """The faults of a merged plan that no step has alone."""
 
 from collections.abc import Iterable, Iterator, Sequence
+import itertools
 
 from ironic_plugin.plan import origins
 from ironic_plugin.plan import raid
@@ -16,7 +17,7 @@ _BOOT_ENTRY = ('deploy.prepare_instance_boot', 'deploy.set_boot_to_disk')
 
 def destructions(merged: Sequence[Step], node: NodeSupport) -> Iterator[str]:
     """Describe each step that would destroy what the deploy has written."""
-    for step in _after(merged, steps.IMAGE) if node.writes_image else ():
+    for step in _after(merged, steps.IMAGE, node) if node.writes_image else ():
         if steps.name_of(step).startswith(_ERASING):
             harm = 'would destroy the image'
         elif raid_layouts.takes_any_disks(step, node.raid_never_deletes) and (
@@ -31,7 +32,7 @@ def destructions(merged: Sequence[Step], node: NodeSupport) -> Iterator[str]:
             f'{origins.describe(step)}, {harm}. Give it priority '
             f'{node.before_image.start} or more.'
         )
-    for step in _after(merged, _BOOT_ENTRY):
+    for step in _after(merged, _BOOT_ENTRY, node):
         if steps.name_of(step) == 'deploy.clean_uefi_nvram':
             yield (
                 f"{origins.describe(step)}, would remove the instance's boot "
@@ -40,14 +41,18 @@ def destructions(merged: Sequence[Step], node: NodeSupport) -> Iterator[str]:
             )
 
 
-def shared_disks(merged: Sequence[Step]) -> Iterator[str]:
-    if layouts := raid_layouts.on_the_same_disks(merged):
-        sources = {origins.of(step)['source'] for step in layouts}
-        yield (
-            f'The RAID layouts from {steps.listed(sources)} may use the same '
-            f'disks. Put the logical disks in one step, or give each step '
-            f'physical_disks of its own.'
-        )
+def shared_disks(merged: Sequence[Step], node: NodeSupport) -> Iterator[str]:
+    layouts = raid_layouts.on_the_same_disks(merged, node.raid_never_deletes)
+    if all(map(node.has_begun, layouts)):
+        return
+    sources = {origins.of(step)['source'] for step in layouts}
+    fix = 'Put the logical disks in one step'
+    if not any(map(raid_layouts.is_software, layouts)):
+        fix += ', or give each step physical_disks of its own'
+    yield (
+        f'The RAID layouts from {steps.listed(sources)} may use the same '
+        f'disks. {fix}.'
+    )
 
 
 def missing_arguments(merged: Sequence[Step]) -> Iterator[str]:
@@ -64,9 +69,12 @@ def missing_arguments(merged: Sequence[Step]) -> Iterator[str]:
                 )
 
 
-def _after(merged: Sequence[Step], names: Iterable[str]) -> Sequence[Step]:
-    """Return the steps that run after the first step with one of the names."""
+def _after(
+    merged: Sequence[Step], names: Iterable[str], node: NodeSupport
+) -> list[Step]:
+    """Return the steps yet to run after the first with one of the names."""
     for position, step in enumerate(merged):
         if steps.name_of(step) in names:
-            return merged[position + 1 :]
-    return ()
+            later = merged[position + 1 :]
+            return list(itertools.filterfalse(node.has_begun, later))
+    return []

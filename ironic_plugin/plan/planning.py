@@ -84,10 +84,13 @@ def make(
     problems += _merged_problems(merged, node, preserves_ephemeral)
     problems += ordering.destructions(merged, node)
     if not clashes:
-        problems += ordering.shared_disks(merged)
+        problems += ordering.shared_disks(merged, node)
     if is_whole_request:
         problems += ordering.missing_arguments(merged)
-    warnings += bios_registry.warnings(merged, node.bios)
+    # Once a step has run, it may have changed the registry.
+    if not node.begun:
+        warnings += bios_registry.warnings(merged, node.bios)
+        _check_bios(merged, node, problems, warnings)
     return Plan(merged, _distinct(problems), left_out, _distinct(warnings))
 
 
@@ -218,6 +221,24 @@ def _source_problems(
             'them all priorities that come before the image is written.'
         )
     return [f'{_label(source)}: {problem}' for problem in problems]
+
+
+def _check_bios(
+    merged: Sequence[Step],
+    node: NodeSupport,
+    problems: list[str],
+    warnings: list[str],
+) -> None:
+    """Add the settings that the node's registry refuses to a list."""
+    found = problems
+    for step in merged:
+        if step['interface'] == 'firmware':
+            # New firmware can have other settings.
+            found = warnings
+        found += [
+            f'{_label(origins.of(step)["source"])}: {problem}'
+            for problem in bios_registry.problems(step, node.bios)
+        ]
 
 
 def _label(source: str) -> str:

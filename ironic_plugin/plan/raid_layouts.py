@@ -94,7 +94,7 @@ class _Claims:
             self.named.setdefault(name, (position, is_shared))
 
 
-def on_the_same_disks(plan: Sequence[Step]) -> list[Step]:
+def on_the_same_disks(plan: Sequence[Step], is_redfish: bool) -> list[Step]:
     """Return the layouts that may use a disk which another layout uses.
 
     Ironic lays each step out on its own, as if every disk were empty.
@@ -102,22 +102,33 @@ def on_the_same_disks(plan: Sequence[Step]) -> list[Step]:
     claims: dict[tuple[str, ...], _Claims] = {}
     involved = set()
     for position, step in enumerate(plan):
-        disks = raid.disks_of(step)
+        disks = [_selection(disk, is_redfish) for disk in raid.disks_of(step)]
         for disk in disks:
             for earlier in _of_same_kind(claims, _kind(disk)):
                 if (rival := earlier.rival(disk)) is not None:
                     involved |= {rival, position}
         for disk in disks:
-            claims.setdefault(_kind(disk), _Claims(position)).add(
-                disk, position
-            )
+            of_kind = claims.setdefault(_kind(disk), _Claims(position))
+            of_kind.add(disk, position)
     return [plan[position] for position in sorted(involved)]
 
 
-def _kind(disk: _Disk) -> tuple[str, ...]:
+def is_software(step: Step) -> bool:
+    return any(
+        disk.get('controller') == _SOFTWARE for disk in raid.disks_of(step)
+    )
+
+
+def _selection(disk: _Disk, is_redfish: bool) -> _Disk:
+    """Return the fields that keep a logical disk apart from another step's."""
     if disk.get('controller') == _SOFTWARE:
-        # Software RAID takes every disk that is not left out by a hint.
-        return ('',) * len(_SELECTORS)
+        # Whatever its disks, each step of the agent starts again at /dev/md0.
+        return {}
+    # Redfish RAID chooses disks without regard to the controller.
+    return {**disk, 'controller': None} if is_redfish else disk
+
+
+def _kind(disk: _Disk) -> tuple[str, ...]:
     return tuple(str(disk.get(selector) or '') for selector in _SELECTORS)
 
 

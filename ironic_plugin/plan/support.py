@@ -1,10 +1,18 @@
 """Whether a node can run a step, by what its interfaces have reported."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import (
+    Callable,
+    Collection,
+    Hashable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 import dataclasses
 import difflib
 
 from ironic_plugin.plan import bios_registry
+from ironic_plugin.plan import origins
 from ironic_plugin.plan import raid
 from ironic_plugin.plan import raid_layouts
 from ironic_plugin.plan import steps
@@ -52,8 +60,8 @@ class NodeSupport:
     check_arguments: Callable[[Step], Iterator[str]] = lambda _: iter(())
     #: The BIOS settings that Ironic has cached, with their registry.
     bios: bios_registry.Cache = dataclasses.field(default_factory=dict)
-    #: Whether a step has run, which may have changed that registry.
-    has_begun: bool = False
+    #: The identities of the steps that have begun, in a running deploy.
+    begun: Collection[Hashable] = ()
 
     @property
     def before_image(self) -> range:
@@ -61,6 +69,9 @@ class NodeSupport:
         if self.deploy_step_boots:
             return _BEFORE_DEPLOY
         return range(steps.CORE['deploy.write_image'] + 1, steps.IN_BAND.stop)
+
+    def has_begun(self, step: Step) -> bool:
+        return origins.identity(step) in self.begun
 
     def offered_step(self, name: str) -> Step | None:
         return _named(name, self.offered)
@@ -100,9 +111,8 @@ def problems(step: Step, node: NodeSupport) -> Iterator[str]:
         yield from raid.bad_flags(step)
         if [*node.hardware_managers] == [raid_layouts.GENERIC_MANAGER]:
             yield from _refused_by_generic_agent(step, node)
-    yield from node.check_arguments(step)
-    if not node.has_begun:
-        yield from bios_registry.problems(step, node.bios)
+    if not node.has_begun(step):
+        yield from node.check_arguments(step)
 
 
 def warnings(step: Step, node: NodeSupport) -> Iterator[str]:

@@ -84,13 +84,22 @@ class DriftTest(bmc.RedfishTestCase):
             [('template', 'CUSTOM_A', None, 'deleted')], self.drift()
         )
 
-    def test_record_of_the_last_release_goes_by_the_time(self):
+    def test_record_of_the_last_release_goes_by_its_steps(self):
         record = db.get_deploy(self.node.id)
         record[objects.DATA]['templates'] = [{'name': 'CUSTOM_A'}]
-        for started, count in ('2999-01-01', 0), ('2000-01-01', 1):
-            record[objects.DATA]['started_at'] = f'{started}T00:00:00Z'
-            db.put_deploy(self.node.id, record)
-            self.assertEqual(count, len(self.drift()))
+        record[objects.DATA]['started_at'] = '2000-01-01T00:00:00Z'
+        db.put_deploy(self.node.id, record)
+        self.change_template('/aliases/-', 'CUSTOM_B')
+        self.assertEqual([], self.drift())
+        self.change_template('/steps/0/priority', 120)
+        self.assertEqual(1, len(self.drift()))
+
+    def test_instance_with_no_record_is_not_compared_with_the_last(self):
+        self.change_bios(LogicalProc='Enabled')
+        self.provision('deleted')
+        self.dbapi.update_node(self.node.id, {'provision_state': 'active'})
+        self.assertEqual([], self.drift())
+        self.assertEqual('succeeded', self.plan('?last=true')['result'])
 
     def test_page_with_no_drift_does_not_end_the_list(self):
         self.change_bios(LogicalProc='Enabled')

@@ -5,6 +5,7 @@ import types
 from ironic.common import states
 from ironic.drivers.modules import ipmitool
 
+from ironic_plugin.db import api as db
 from tests.functional.ironic_plugin import base
 from tests.functional.ironic_plugin import bmc
 from tests.steps import bios
@@ -43,6 +44,7 @@ class RegistryTest(bmc.RedfishTestCase):
         self.assertEqual(
             (0, {}), (self.bmc.reboots, self.bmc.pending_attributes)
         )
+        self.assertIsNone(db.get_bios_changes(self.node.id))
         for found in (
             self.node.last_error,
             self.validation()['reason'],

@@ -3,6 +3,7 @@
 import dataclasses
 import unittest
 
+from ironic_plugin.plan import origins
 from ironic_plugin.plan import planning
 from ironic_plugin.plan import rules
 from ironic_plugin.plan.bios import Setting
@@ -65,8 +66,20 @@ class RegistryTest(unittest.TestCase):
                 (problem,) = plan(steps, bios=REGISTRY).problems
                 self.assertIn(expected, problem)
                 self.assertNotIn('hunter2', problem)
-                resumed = plan(steps, bios=REGISTRY, has_begun=True)
+                resumed = plan(
+                    steps, bios=REGISTRY, begun=[('deploy.deploy',)]
+                )
                 self.assertEqual([], resumed.problems)
+
+    def test_setting_after_a_firmware_update_gets_only_a_warning(self):
+        found = plan(
+            [step('firmware.update', 150), bios(NewSetting='On')],
+            bios=REGISTRY,
+            missing={},
+            offered=[*NODE.offered, offer('firmware.update')],
+        )
+        self.assertEqual([], found.problems)
+        self.assertIn('no BIOS setting NewSetting', found.warnings[0])
 
     def test_values_are_given_the_types_that_the_bmc_takes(self):
         found = plan(
@@ -122,6 +135,7 @@ class DisksTest(unittest.TestCase):
             disk = {'size_gb': 1, 'raid_level': '1', **fields}
             return raid_layout(disk, delete_existing=False)
 
+        software = {'controller': 'software'}
         named, shared = {'physical_disks': ['a', 'b']}, 'share_physical_disks'
         for first, second, overlap in (
             ({}, {}, True),
@@ -135,6 +149,7 @@ class DisksTest(unittest.TestCase):
             ({'controller': 'one'}, {}, True),
             ({'disk_type': 'ssd'}, {'disk_type': 'hdd'}, False),
             ({'controller': 'software'}, {'controller': 'one'}, True),
+            (software | named, software | {'physical_disks': ['c']}, True),
         ):
             with self.subTest(first=first, second=second):
                 problems = plan([layout(**first)], [layout(**second)]).problems
@@ -143,6 +158,22 @@ class DisksTest(unittest.TestCase):
                     * overlap,
                     [problem.partition('.')[0] for problem in problems],
                 )
+
+    def test_redfish_layouts_clash_on_any_controller_until_both_have_run(self):
+        layouts = [
+            [
+                raid_layout(
+                    {'size_gb': 1, 'raid_level': '1', 'controller': name}
+                )
+            ]
+            for name in 'ab'
+        ]
+        found = plan(*layouts, raid_never_deletes=True)
+        self.assertIn('may use the same disks', found.problems[0])
+        begun = set(map(origins.identity, found.steps))
+        self.assertEqual(
+            [], plan(*layouts, raid_never_deletes=True, begun=begun).problems
+        )
 
     def test_generic_agents_refusal_is_a_warning_until_it_is_the_only_one(
         self,

@@ -122,6 +122,9 @@ class ContradictionTest(unittest.TestCase):
             [], self.between(bios(quiet=True), bios(quiet='true'))
         )
 
+    def test_texts_that_look_like_one_number_differ(self):
+        self.assertTrue(self.between(bios(tag='007'), bios(tag='7')))
+
     def test_clash_is_reported_once_for_each_setting(self):
         many = {
             f'T{number:02}': [bios(a=number), bios(b=number), bios(c=1)] * 5
