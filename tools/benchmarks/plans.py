@@ -108,11 +108,14 @@ def _add_nodes(stack: contextlib.ExitStack) -> None:
         ],
         'steps': list(map(origins.recorded, planned * 2)),
     }
+    # The sandbox's admin lists only the nodes of its own project.
+    owner = ironic_objects.Node.list(admin)[0].owner
     for number in range(_NODES):
         node = db.ironic_db.get_backend().create_node(
             {
                 'name': f'bench-{number}',
                 'driver': 'redfish',
+                'owner': owner,
                 'provision_state': states.ACTIVE,
                 # No conductor is to poll these nodes.
                 'maintenance': True,
