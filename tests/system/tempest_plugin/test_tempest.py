@@ -37,6 +37,8 @@ class TempestTest(unittest.TestCase):
             [
                 'test_admins_alone_retire_devices_and_read_their_history',
                 'test_each_mode_stores_and_refuses_what_it_should',
+                'test_flavor_fits_until_it_requires_a_trait_of_no_host',
+                'test_member_is_shown_no_host',
                 'test_members_cannot_read_or_write_templates',
                 'test_owner_alone_changes_tags_and_keeps_them_unique',
                 'test_pages_of_the_list_have_each_device_once',

@@ -57,6 +57,22 @@ METAL_SPECS = [
     {'resources:CUSTOM_METAL': '2'},
     {'resources:VCPU': '1'},
 ]
+ALIAS, PAGES = 'pci_passthrough:alias', 'hw:mem_page_size'
+# A flavor's specs and sizes, a zone, and what runs out first.
+LIMITS = [
+    ({}, {'ram': 12000}, None, 'MEMORY_MB'),
+    ({}, {'disk': 60}, 'west', 'DISK_GB'),
+    ({'trait:CUSTOM_GOLD': 'required'}, {'vcpus': 2}, 'east', 'VCPU'),
+    ({'ssd': 'true'}, {'ram': 6000}, None, 'MEMORY_MB'),
+    (PINNED, {'vcpus': 3}, None, 'NUMATopologyFilter'),
+    (PINNED | {'hw:numa_nodes': '2'}, {'vcpus': 2}, None, 'NUMA'),
+    ({PAGES: '1GB'}, {'ram': 2048}, None, 'NUMATopologyFilter'),
+    ({'hw:numa_nodes': '1'}, {'ram': 5000}, 'west', 'NUMA'),
+    ({ALIAS: 'nvme:2'}, {}, None, 'CUSTOM_NVME'),
+    ({ALIAS: 'nvme:3'}, {}, None, 'CUSTOM_NVME'),
+    (PINNED | {ALIAS: 'nvme:1'}, {'vcpus': 2}, None, 'PCPU'),
+    (METAL, {}, None, 'CUSTOM_METAL'),
+]
 
 
 class MixedCloudTestCase(mixed_cloud.CloudTestCase):
@@ -141,23 +157,11 @@ class VerdictTest(Verdicts, MixedCloudTestCase):
     FLAVORS = 30
 
 
-class FitsTest(MixedCloudTestCase):
+class Fits:
+    CASES = None
+
     def test_exactly_as_many_boot_as_fit(self):
-        alias, pages = 'pci_passthrough:alias', 'hw:mem_page_size'
-        for specs, sizes, zone, limit in (
-            ({}, {'ram': 12000}, None, 'MEMORY_MB'),
-            ({}, {'disk': 60}, 'west', 'DISK_GB'),
-            ({'trait:CUSTOM_GOLD': 'required'}, {'vcpus': 2}, 'east', 'VCPU'),
-            ({'ssd': 'true'}, {'ram': 6000}, None, 'MEMORY_MB'),
-            (PINNED, {'vcpus': 3}, None, 'NUMATopologyFilter'),
-            (PINNED | {'hw:numa_nodes': '2'}, {'vcpus': 2}, None, 'NUMA'),
-            ({pages: '1GB'}, {'ram': 2048}, None, 'NUMATopologyFilter'),
-            ({'hw:numa_nodes': '1'}, {'ram': 5000}, 'west', 'NUMA'),
-            ({alias: 'nvme:2'}, {}, None, 'CUSTOM_NVME'),
-            ({alias: 'nvme:3'}, {}, None, 'CUSTOM_NVME'),
-            (PINNED | {alias: 'nvme:1'}, {'vcpus': 2}, None, 'PCPU'),
-            (METAL, {}, None, 'CUSTOM_METAL'),
-        ):
+        for specs, sizes, zone, limit in self.CASES:
             story = (specs, sizes)
             flavor = self.flavor(specs, **sizes)
             found = self.capacity(flavor, availability_zone=zone)
@@ -179,3 +183,8 @@ class FitsTest(MixedCloudTestCase):
             )
             for server in servers:
                 self.delete(server)
+
+
+class FitsTest(Fits, MixedCloudTestCase):
+    # The slow tier has all of them.
+    CASES = LIMITS[-4:]
