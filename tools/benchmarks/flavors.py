@@ -10,6 +10,7 @@ import functools
 import json
 import logging
 import random
+import statistics
 import string
 import subprocess
 import sys
@@ -162,13 +163,16 @@ class _Cloud(mixed_cloud.CloudTestCase):
             {'extra_specs': dict.fromkeys(keys[start : start + 230], 1)}
             for start in range(0, len(keys), 230)
         ]
-        extra_spec_validation.get_registry().examine.cache_clear()
-        began = time.process_time()
-        answer = self.request(
-            *('POST', '/flavor-checks', {'flavors': flavors}),
-            X_Outfitter_API_Version='1.5',
-        )
-        seconds = time.process_time() - began
+        times = []
+        for _ in range(_RUNS):
+            extra_spec_validation.get_registry().examine.cache_clear()
+            began = time.process_time()
+            answer = self.request(
+                *('POST', '/flavor-checks', {'flavors': flavors}),
+                X_Outfitter_API_Version='1.5',
+            )
+            times.append(time.process_time() - began)
+        seconds = statistics.median(times)
         found = [flavor['findings'] for flavor in answer.json()['flavors']]
         self.assertEqual(_UNKNOWN_KEYS, sum(map(len, found)))
         size = len(json.dumps({'flavors': flavors})) // 1000
