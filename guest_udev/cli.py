@@ -17,6 +17,7 @@ from guest_udev import document
 from guest_udev import errors
 from guest_udev import matching
 from guest_udev import names
+from guest_udev import settings
 from guest_udev import state
 from guest_udev import sysfs
 from guest_udev import udev
@@ -91,7 +92,8 @@ def _list(arguments: argparse.Namespace) -> int:
 def _properties(arguments: argparse.Namespace) -> int:
     path = ROOT / 'sys' / arguments.devpath.lstrip('/')
     _, matches = _current_matches()
-    for key, value in udev.properties(matches).get(path, {}).items():
+    azimuth = settings.Setting.AZIMUTH_NAMES.is_on(ROOT)
+    for key, value in udev.properties(matches, azimuth).get(path, {}).items():
         _print(f'{key}={value}')
     return 0
 
@@ -109,18 +111,19 @@ def _refresh(arguments: argparse.Namespace) -> int:
 
 
 def _install(arguments: argparse.Namespace) -> int:
+    from guest_udev import image_paths
     from guest_udev import install
     from guest_udev import refresh
 
     if arguments.root:
-        if not (arguments.root / 'etc').is_dir():
+        if not image_paths.resolve(arguments.root, 'etc').is_dir():
             raise errors.Error(
                 f'{arguments.root} is not a root file system: it has no etc.'
             )
-        install.write(arguments.root)
+        install.write(arguments.root, arguments.settings)
         return 0
     _require_root()
-    install.write(ROOT)
+    install.write(ROOT, arguments.settings)
     install.reload()
     try:
         # cloud-init's next modules may need the links. Without a config drive
@@ -167,6 +170,7 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument(
         '--root', type=pathlib.Path, help="an image's root file system"
     )
+    settings.add_options(command)
     command.set_defaults(run=_install)
 
     command = commands.add_parser(

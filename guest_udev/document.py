@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import enum
+import functools
 import json
 from typing import Any
 
@@ -20,6 +22,7 @@ _MAX_DEVICES = 1024
 _MAX_TAGS = 16
 _MAX_LENGTH = 255
 _TRUSTED = 'address_trusted'
+_CONTAINERS = frozenset([dict, list])
 _TOO_DEEP = 'it is nested too deeply'
 
 
@@ -29,6 +32,7 @@ class Origin(enum.Enum):
     METADATA_SERVICE = 'metadata_service'
     #: An answer so soon after a reboot that Nova may have cached it before.
     EARLY_ANSWER = 'early_answer'
+    SMBIOS = 'smbios'
     CONFIG_DRIVE = 'config_drive'
     EARLIER_BOOT = 'earlier_boot'
 
@@ -37,6 +41,7 @@ class Origin(enum.Enum):
         return {
             Origin.METADATA_SERVICE: 'the metadata service',
             Origin.EARLY_ANSWER: 'the metadata service, just after a reboot',
+            Origin.SMBIOS: 'the SMBIOS table',
             Origin.CONFIG_DRIVE: 'the config drive',
             Origin.EARLIER_BOOT: 'the copy from an earlier boot',
         }[self]
@@ -109,13 +114,18 @@ def check_depth(parsed: Any) -> None:
     """Raise ValueError for JSON that may be too deep to be written again."""
     level = [parsed]
     for _ in range(_MAX_DEPTH):
-        level = [
-            child
+        children = [
+            value.values() if isinstance(value, dict) else value
             for value in level
             if isinstance(value, (dict, list))
-            for child in (value.values() if isinstance(value, dict) else value)
         ]
-    if level:
+        level = [
+            child
+            for values in children
+            if not _CONTAINERS.isdisjoint(map(type, values))
+            for child in values
+        ]
+    if any(children):
         raise ValueError(_TOO_DEEP)
 
 
@@ -173,15 +183,20 @@ def _strings(parent: dict[str, Any], key: str, limit: int) -> tuple[str, ...]:
     values = parent.get(key)
     if values is None:
         return ()
-    if not (
-        isinstance(values, list)
-        and len(values) <= limit
-        and all(map(_is_short_string, values))
-    ):
-        raise ValueError(
-            f'"{key}" is not a list of up to {limit} strings of 1 to '
-            f'{_MAX_LENGTH} characters'
-        )
+    if isinstance(values, list) and len(values) <= limit:
+        with contextlib.suppress(TypeError):
+            return _distinct_short_strings(*values)
+    raise ValueError(
+        f'"{key}" is not a list of up to {limit} strings of 1 to '
+        f'{_MAX_LENGTH} characters'
+    )
+
+
+# Each disk without a serial repeats the list of all such disks.
+@functools.lru_cache(maxsize=16)
+def _distinct_short_strings(*values: str) -> tuple[str, ...]:
+    if not all(map(_is_short_string, values)):
+        raise TypeError
     return tuple(dict.fromkeys(values))
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 from collections.abc import Iterable, Sequence
 import dataclasses
+import functools
 import re
 
 from guest_udev import document
@@ -16,10 +17,13 @@ _SHORT_SERIAL_LENGTH = 20
 _VOLUME_SERIAL = re.compile(r'[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-')
 _LOCAL_DISK_SERIAL = re.compile(r'[0-9a-f]{20}\Z')
 _OUTDATED = 'it may have moved since the document was written'
+_REPLACED = 'another volume may have taken its place'
 _LIVE_ORIGINS = (
     document.Origin.METADATA_SERVICE,
     document.Origin.EARLY_ANSWER,
 )
+
+_Key = tuple[object, ...]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -96,6 +100,18 @@ class _Finder:
         self._entries = parsed.entries
         self._origin = parsed.origin
         self._machine = machine
+        # udev runs this for each device, so nothing here searches all of them.
+        self._devices: dict[_Key, list[sysfs.Device]] = {}
+        for device in machine.devices:
+            for key in _keys(device):
+                self._devices.setdefault(key, []).append(device)
+        self._claims = collections.Counter(
+            (entry.type, entry.bus == 'xen', identity)
+            for entry in parsed.entries
+            for identity in _identities(entry)
+        )
+        self._has_possible_device: dict[_Key, bool] = {}
+        self._is_in_place: dict[_Key, bool] = {}
 
     def find_first(
         self, group: Sequence[document.Entry]
@@ -112,20 +128,26 @@ class _Finder:
         if device := self._by_unique_identity(entry):
             return device
         identity = 'MAC address' if entry.type == document.NIC else 'serial'
-        candidates = self._with_identity(entry) or [
-            device
-            for device in self._of_type(entry)
-            if not _is_ruled_out(device, entry)
-        ]
-        if entry.identity and not candidates:
+        alike = self._with_identity(entry)
+        if entry.identity and not (alike or self._may_have_device(entry)):
             raise _NoMatch(f'no device here has its {identity}')
-        found = [device for device in candidates if _is_named(device, entry)]
+
+        def candidates(key: _Key | None) -> list[sysfs.Device]:
+            return [
+                device
+                for device in self._with_key(entry, key)
+                if (device in alike if alike else _may_be(device, entry))
+            ]
+
+        found = candidates(_name_key(entry))
         if not found:
             if reason := self._reason_to_distrust_address(entry):
                 raise _NoMatch(f'no {identity} tells it apart, and {reason}')
-            found = [device for device in candidates if _is_at(device, entry)]
+            found = candidates(_address_key(entry))
         if len(found) != 1:
             raise _NoMatch('no such device is at its address')
+        if found[0].is_lun and self._origin not in _LIVE_ORIGINS:
+            raise _NoMatch(f'no serial tells it apart, and {_REPLACED}')
         return found[0]
 
     def _by_unique_identity(
@@ -135,41 +157,47 @@ class _Finder:
         if len(devices) != 1:
             return None
         # If another entry has the same identity, the device may be that one's.
-        is_shared = any(
-            other is not entry
-            and other.type == entry.type
-            and (other.bus == 'xen') == (entry.bus == 'xen')
-            and _has_identity(devices[0], other)
-            for other in self._entries
-        )
-        return None if is_shared else devices[0]
+        claim = entry.type, entry.bus == 'xen', devices[0].identity or ''
+        return devices[0] if self._claims[claim] == 1 else None
 
-    def _of_type(self, entry: document.Entry) -> list[sysfs.Device]:
+    def _with_key(
+        self, entry: document.Entry, key: _Key | None
+    ) -> list[sysfs.Device]:
+        found = (
+            () if key is None else self._devices.get((entry.type, *key), ())
+        )
         return [
             device
-            for device in self._machine.devices
-            if device.type == entry.type
-            and (entry.bus != 'xen' or device.bus == 'xen')
+            for device in found
+            if entry.bus != 'xen' or device.bus == 'xen'
         ]
 
     def _with_identity(self, entry: document.Entry) -> list[sysfs.Device]:
         return [
             device
-            for device in self._of_type(entry)
-            if _has_identity(device, entry)
+            for identity in _identities(entry)
+            for device in self._with_key(entry, ('identity', identity))
         ]
+
+    def _may_have_device(self, entry: document.Entry) -> bool:
+        """Return whether a device that hides its identity may be this one."""
+        key = entry.type, entry.bus
+        if key not in self._has_possible_device:
+            self._has_possible_device[key] = any(
+                _may_be(device, entry) for device in self._with_key(entry, ())
+            )
+        return self._has_possible_device[key]
 
     def _reason_to_distrust_address(self, entry: document.Entry) -> str | None:
         if not (entry.address or entry.controller):
             return 'it has no address'
         is_volume = _VOLUME_SERIAL.match(entry.identity or '')
         if is_volume and self._origin not in _LIVE_ORIGINS:
-            return 'another volume may have taken its place'
+            return _REPLACED
         if entry.trusted and entry.disks_without_serial:
-            # Disks without a serial are never hot-plugged. They move only when
-            # the guest is redefined, and then their set of positions changes.
-            present = self._positions_without_serial(entry)
-            if set(entry.disks_without_serial) == present:
+            # Local disks are never hot-plugged. They move only when the guest
+            # is redefined, and then their set of positions changes.
+            if self._has_disks_in_place(entry):
                 return None
             return 'the disks have moved since the document was written'
         if not entry.trusted:
@@ -177,70 +205,84 @@ class _Finder:
                 return 'its address may be out of date'
             if not self._machine.has_one_pci_bus:
                 return 'Nova may have misnumbered the PCI bus in its address'
-        if self._has_a_wrong_address():
+        if self._has_a_wrong_address:
             return "another device's address in the document is wrong"
         return None
 
-    def _positions_without_serial(
-        self, entry: document.Entry
-    ) -> set[str | None]:
-        """Return where the entry's controller or bus has such disks."""
-        return {
-            disk.unit or disk.address
-            for disk in self._of_type(entry)
-            if (disk.bus, disk.controller) == (entry.bus, entry.controller)
-            and _lacks_a_serial(disk)
-        }
+    def _has_disks_in_place(self, entry: document.Entry) -> bool:
+        """Compare the disks without a serial on a controller or a bus."""
+        key = entry.bus, entry.controller, entry.disks_without_serial
+        if key not in self._is_in_place:
+            self._is_in_place[key] = set(entry.disks_without_serial) == {
+                disk.unit or disk.address
+                for disk in self._with_key(entry, ())
+                if (disk.bus, disk.controller) == (entry.bus, entry.controller)
+                and _lacks_a_serial(disk)
+            }
+        return self._is_in_place[key]
 
+    @functools.cached_property
     def _has_a_wrong_address(self) -> bool:
         return any(
             (entry.controller or (entry.bus == 'pci' and entry.address))
             and (device := self._by_unique_identity(entry))
-            and not _is_at(device, entry)
+            and device not in self._with_key(entry, _address_key(entry))
             for entry in self._entries
         )
 
 
 def _lacks_a_serial(disk: sysfs.Device) -> bool:
-    """Return whether Nova has assigned no serial to a disk."""
+    """Return whether Nova has assigned no serial to a local disk."""
     if disk.bus == 'pci':
         return disk.identity == ''
     serial, is_cdrom = disk.identity or '', disk.name.startswith('sr')
     return not (
         is_cdrom
+        or disk.is_lun
         or _VOLUME_SERIAL.match(serial)
         or _LOCAL_DISK_SERIAL.match(serial)
     )
 
 
-def _has_identity(device: sysfs.Device, entry: document.Entry) -> bool:
-    if not (device.identity and entry.identity):
-        return False
-    shortened = entry.identity[:_SHORT_SERIAL_LENGTH]
-    return device.identity in (entry.identity, shortened)
+def _identities(entry: document.Entry) -> set[str]:
+    """Return the ways in which a device may show an entry's identity."""
+    whole = entry.identity
+    return {whole, whole[:_SHORT_SERIAL_LENGTH]} if whole else set()
 
 
-def _is_ruled_out(device: sysfs.Device, entry: document.Entry) -> bool:
-    """Return whether a device without the entry's identity cannot be it."""
+def _may_be(device: sysfs.Device, entry: document.Entry) -> bool:
+    """Return whether a device without the entry's identity can be it."""
     if device.bus is None and entry.bus not in (None, 'none'):
-        return True  # A virtual device, such as a loop device.
+        return False  # A virtual device, such as a loop device.
+    if device.is_lun:
+        return True
     if entry.identity:
-        return device.identity is not None
-    return bool(_VOLUME_SERIAL.match(device.identity or ''))
+        return device.identity is None
+    return not _VOLUME_SERIAL.match(device.identity or '')
 
 
-def _is_named(device: sysfs.Device, entry: document.Entry) -> bool:
-    """Return whether the hypervisor gave the device the entry's name."""
-    if entry.bus == 'xen' and entry.type == document.NIC and entry.address:
-        return device.address == entry.address
-    return entry.bus in ('xen', 'none') and device.name == entry.name
-
-
-def _is_at(device: sysfs.Device, entry: document.Entry) -> bool:
-    if device.bus != entry.bus:
-        return False
-    if entry.controller:
-        return (
-            device.controller == entry.controller and device.unit == entry.unit
+def _keys(device: sysfs.Device) -> list[_Key]:
+    """Return each key by which an entry may look a device up."""
+    return [
+        (device.type, *key)
+        for key in (
+            (),
+            ('identity', device.identity),
+            ('name', device.name),
+            ('address', device.bus, device.address),
+            ('unit', device.bus, device.controller, device.unit),
         )
-    return device.address == entry.address
+    ]
+
+
+def _name_key(entry: document.Entry) -> _Key | None:
+    """Return the key of the name that the hypervisor gave, if it gave one."""
+    if entry.bus == 'xen' and entry.type == document.NIC and entry.address:
+        return 'address', 'xen', entry.address
+    return ('name', entry.name) if entry.bus in ('xen', 'none') else None
+
+
+def _address_key(entry: document.Entry) -> _Key:
+    if entry.controller:
+        return 'unit', entry.bus, entry.controller, entry.unit
+    return 'address', entry.bus, entry.address

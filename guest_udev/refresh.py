@@ -13,6 +13,7 @@ from guest_udev import errors
 from guest_udev import matching
 from guest_udev import metadata_service
 from guest_udev import names
+from guest_udev import settings
 from guest_udev import smbios
 from guest_udev import state
 from guest_udev import sysfs
@@ -32,6 +33,7 @@ class Refresher:
     def __init__(
         self, root: pathlib.Path, report: Callable[[str], None]
     ) -> None:
+        self._root = root
         self._sysfs = sysfs.Sysfs(root)
         self._state = state.State(root)
         self._power_on = smbios.power_on(root)
@@ -41,16 +43,17 @@ class Refresher:
     def once(self) -> bool:
         """Use the newest document.
 
-        :returns: whether the metadata service or a config drive had one.
+        :returns: whether the metadata service, SMBIOS or a drive had one.
         """
         saved = self.use_local_document()
         if not self.is_openstack_guest():
             raise errors.Error(
                 'This machine is not an OpenStack guest: it has neither '
-                "Nova's product name nor a config drive."
+                "Nova's product name nor a config drive. If it is one, "
+                f'create /{settings.Setting.OPENSTACK_GUEST.path}.'
             )
         return self.use_metadata_service() or _is_from(
-            saved, document.Origin.CONFIG_DRIVE
+            saved, document.Origin.SMBIOS, document.Origin.CONFIG_DRIVE
         )
 
     def follow(self) -> None:
@@ -77,7 +80,7 @@ class Refresher:
     def is_openstack_guest(self) -> bool:
         """Return whether it is Nova that answers at the metadata address."""
         saved = self._read(self._state.current)
-        return self._sysfs.is_openstack() or bool(saved and saved.drive)
+        return self._is_known_guest() or bool(saved and saved.drive)
 
     def use_local_document(self) -> state.Saved | None:
         """Use the best document that needs no network, and return it."""
@@ -93,6 +96,13 @@ class Refresher:
     def use_metadata_service(self, time_limit: float | None = None) -> bool:
         """Use the metadata service's document. Return whether it had one."""
         return self._fetch(time_limit, self._save_and_use)
+
+    def _is_known_guest(self) -> bool:
+        return (
+            self._sysfs.is_openstack()
+            or self._power_on is not None
+            or settings.Setting.OPENSTACK_GUEST.is_on(self._root)
+        )
 
     def _fetch(
         self, time_limit: float | None, accept: Callable[[state.Saved], None]
@@ -176,8 +186,22 @@ class Refresher:
             return None  # This server's image is a snapshot of that server.
         return copy
 
+    def _from_smbios(self) -> state.Saved | None:
+        if not self._power_on:
+            return None
+        try:
+            listed = self._power_on.read_list()
+        except errors.Error as exc:
+            self._report_once(str(exc))
+            return None
+        return listed and state.Saved(listed, None, self._power_on.id)
+
     def _choose_local_document(self) -> state.Saved | None:
         copy = self._earlier_copy()
+        if listed := self._from_smbios():
+            # After a reboot from inside the guest, the copy can be newer.
+            is_newer = copy and copy.power_on == listed.power_on
+            return copy if is_newer else listed
         try:
             drive = config_drive.read()
             if drive:
@@ -188,7 +212,7 @@ class Refresher:
         if not drive:
             # Outside OpenStack the copy means nothing. If the server had a
             # drive, which is now late or unreadable, that drive may be newer.
-            if copy and not copy.drive and self._sysfs.is_openstack():
+            if copy and not copy.drive and self._is_known_guest():
                 return _without_trust(copy)
             return None
         # The copy is newer, unless the host has written the drive since.
@@ -208,7 +232,7 @@ class Refresher:
                     f'The {match.type} tag {names.link(match.tag)} names no '
                     f'device: {match.problem}.'
                 )
-        udev.apply(matches)
+        udev.apply(matches, settings.Setting.AZIMUTH_NAMES.is_on(self._root))
 
     def _check_server(self, received: document.Document) -> None:
         if self._sysfs.is_another_server(received.uuid):
@@ -230,8 +254,8 @@ class Refresher:
             self._report(message)
 
 
-def _is_from(saved: state.Saved | None, origin: document.Origin) -> bool:
-    return saved is not None and saved.document.origin is origin
+def _is_from(saved: state.Saved | None, *origins: document.Origin) -> bool:
+    return saved is not None and saved.document.origin in origins
 
 
 def _without_trust(saved: state.Saved) -> state.Saved:

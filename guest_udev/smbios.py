@@ -1,7 +1,8 @@
-"""Reading the tags' digests, which the host puts in SMBIOS at power-on."""
+"""Reading what the host puts in SMBIOS at power-on: digests, and a list."""
 
 from __future__ import annotations
 
+import base64
 import collections
 from collections.abc import Iterator
 import dataclasses
@@ -10,12 +11,14 @@ import json
 import pathlib
 
 from guest_udev import document
+from guest_udev import errors
 
 # Unlike sys/firmware/dmi/entries, this needs no kernel module.
 _TABLE = 'sys/firmware/dmi/tables/DMI'
 _OEM_STRINGS = 11
 _POWER_ON = 'outfitter:power-on'
 _DIGESTS = 'outfitter:tag-digests'
+_LIST = 'io.systemd.credential.binary:outfitter.devices'
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,6 +27,19 @@ class PowerOn:
     id: str
     #: One digest for each tag, of the tag and the device that had it.
     digests: frozenset[str]
+    #: The list of devices in base64, if the server has asked for udev rules.
+    encoded_list: str | None = None
+
+    def read_list(self) -> document.Document | None:
+        if self.encoded_list is None:
+            return None
+        try:
+            content = base64.b64decode(self.encoded_list)
+        except ValueError as exc:
+            raise errors.Error(
+                f'The list in the SMBIOS table is unusable: {exc}.'
+            ) from None
+        return document.parse(content, document.Origin.SMBIOS)
 
     def check(self, parsed: document.Document) -> document.Document:
         """Mark the devices that did not have their tags at this power-on."""
@@ -50,7 +66,7 @@ def power_on(root: pathlib.Path) -> PowerOn | None:
     if _POWER_ON not in values:
         return None
     digests = frozenset(values.get(_DIGESTS, '').split())
-    return PowerOn(values[_POWER_ON], digests)
+    return PowerOn(values[_POWER_ON], digests, values.get(_LIST))
 
 
 def _oem_strings(table: bytes) -> Iterator[str]:

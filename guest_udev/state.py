@@ -104,11 +104,12 @@ class File:
 def replace(path: pathlib.Path, content: bytes, mode: int) -> None:
     """Write a file atomically, unless it already has this content."""
     with contextlib.suppress(FileNotFoundError):
-        if path.read_bytes() == content:
+        if not path.is_symlink() and path.read_bytes() == content:
             return
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f'.{path.name}.new')
-    with temporary.open('wb') as file:
+    temporary.unlink(missing_ok=True)
+    with temporary.open('xb') as file:
         file.write(content)
         file.flush()
         os.fchmod(file.fileno(), mode)

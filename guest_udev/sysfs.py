@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import dataclasses
 import pathlib
 import re
+from typing import Any
 import uuid
 
 from guest_udev import document
@@ -13,6 +14,7 @@ from guest_udev import document
 _PCI = r'[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]'
 _USB = r'[0-9]+-[0-9.]+'
 _IDE_CLASS = '0x0101'
+_INFINIBAND_ADDRESS_BYTES = 20
 _PRODUCTS = ('OpenStack Nova', 'OpenStack Compute')
 
 
@@ -20,7 +22,8 @@ _PRODUCTS = ('OpenStack Nova', 'OpenStack Compute')
 class Device:
     type: str
     name: str
-    #: The device's directory in sysfs.
+    #: The device's directory in sysfs. For a multipath disk, it and the name
+    #: are those of the mapped device.
     path: pathlib.Path
     #: The MAC address or serial. It is empty if the device has none, and None
     #: if the device's bus does not show it.
@@ -29,6 +32,8 @@ class Device:
     address: str | None = None
     controller: str | None = None
     unit: str | None = None
+    #: Whether it is a storage system's own LUN, whose serial is not Nova's.
+    is_lun: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,7 +49,7 @@ class Sysfs:
 
     def machine(self) -> Machine:
         return Machine(
-            (*self._devices('net'), *self._devices('block')),
+            (*self._nics(), *self._disks()),
             len(list(self._sys.glob('class/pci_bus/*'))) == 1,
         )
 
@@ -75,37 +80,96 @@ class Sysfs:
     def _dmi(self, name: str) -> str | None:
         return _read(self._sys / 'class/dmi/id' / name)
 
-    def _devices(self, subsystem: str) -> Iterator[Device]:
+    def _paths(self, subsystem: str) -> Iterator[pathlib.Path]:
         for link in sorted(self._sys.glob(f'class/{subsystem}/*')):
-            path = link.resolve()
-            if subsystem == 'net':
-                kind, identity = document.NIC, _mac(path)
-                # Skip bonds, VLANs and bridges, which use a NIC's MAC address.
-                is_hardware = (path / 'device').exists() or not any(
-                    path.glob('lower_*')
-                )
-            else:
-                kind, identity = document.DISK, _serial(path)
-                is_hardware = not (path / 'partition').exists()
-            if is_hardware and path.is_dir():
-                yield Device(
-                    kind, link.name, path, identity, **_location(path)
-                )
+            if (path := link.resolve()).is_dir():
+                yield path
+
+    def _nics(self) -> Iterator[Device]:
+        """Yield the NICs, and not what has only taken a NIC's MAC address."""
+        nics = []
+        best: dict[str | None, int] = {}
+        for path in self._paths('net'):
+            mac, place = _mac(path), _location(path)
+            if rank := _nic_rank(path, place):
+                nic = Device(document.NIC, path.name, path, mac, **place)
+                nics.append((nic, rank))
+                best[mac] = max(rank, best.get(mac, 0))
+        return (nic for nic, rank in nics if rank == best[nic.identity])
+
+    def _disks(self) -> Iterator[Device]:
+        disks: dict[pathlib.Path, Device] = {}
+        for path in self._paths('block'):
+            if (path / 'partition').exists() or _multipath_role(path):
+                continue
+            mapped = next(
+                (
+                    holder
+                    for holder in _holders(path)
+                    if _multipath_role(holder) == 'mpath'
+                ),
+                path,
+            )
+            place = _location(path)
+            is_lun = place.get('bus') == 'scsi' and (
+                _read(path / 'device/vendor') not in (None, 'QEMU')
+            )
+            disk = Device(
+                document.DISK,
+                mapped.name,
+                mapped,
+                _serial(path),
+                **place,
+                is_lun=is_lun,
+            )
+            disks.setdefault(mapped, disk)
+        return iter(disks.values())
 
 
 def partitions(disk: Device) -> dict[pathlib.Path, str]:
     """Return the number of each of a disk's partitions, by its directory."""
-    return {
+    found = {
         attribute.parent: number
         for attribute in disk.path.glob('*/partition')
         if (number := _read(attribute))
     }
+    for holder in _holders(disk.path):
+        if (role := _multipath_role(holder) or '').startswith('part'):
+            found[holder] = role.removeprefix('part')
+    return found
+
+
+def _holders(path: pathlib.Path) -> Iterator[pathlib.Path]:
+    return (link.resolve() for link in path.glob('holders/*'))
+
+
+def _multipath_role(path: pathlib.Path) -> str | None:
+    """Return ``mpath`` for a multipath disk, or ``partN`` for a part of it."""
+    found = re.match(
+        r'(?:(part[0-9]+)-)?mpath-', _read(path / 'dm/uuid') or ''
+    )
+    return found and (found[1] or 'mpath')
+
+
+def _nic_rank(path: pathlib.Path, place: dict[str, Any]) -> int:
+    """Return how likely an interface is to be a port's NIC, or 0 for not."""
+    if (path / 'parent').exists():
+        return 0  # A partition of an InfiniBand NIC.
+    if place or (path / 'device').exists():
+        return 3
+    if any(path.glob('lower_*')):
+        return 0  # A bond, a VLAN or a Linux bridge.
+    # A container's veth has a peer, and an Open vSwitch bridge has none.
+    return 2 if _read(path / 'iflink') != _read(path / 'ifindex') else 1
 
 
 def _mac(path: pathlib.Path) -> str | None:
     # A bond gives its own address to each of its members.
     own = _read(path / 'bonding_slave/perm_hwaddr')
-    return (own or _read(path / 'address') or '').lower()
+    parts = (own or _read(path / 'address') or '').lower().split(':')
+    if len(parts) == _INFINIBAND_ADDRESS_BYTES:
+        parts = parts[12:15] + parts[17:]
+    return ':'.join(parts)
 
 
 def _serial(path: pathlib.Path) -> str | None:
@@ -117,7 +181,7 @@ def _serial(path: pathlib.Path) -> str | None:
     return _read(path / 'device/serial') if virtio is None else virtio
 
 
-def _location(path: pathlib.Path) -> dict[str, str | None]:
+def _location(path: pathlib.Path) -> dict[str, Any]:
     if xen := _ancestor(path, r'(vbd|vif)-[0-9]+'):
         return {'bus': 'xen', 'address': xen.name.partition('-')[2]}
     function = _ancestor(path, _PCI)
@@ -130,7 +194,7 @@ def _location(path: pathlib.Path) -> dict[str, str | None]:
     if scsi is None:
         return {'bus': 'pci', 'address': function.name}
     _, channel, target, lun = scsi.name.split(':')
-    location: dict[str, str | None] = {'controller': function.name}
+    location: dict[str, Any] = {'controller': function.name}
     ata = _ancestor(path, r'ata[0-9]+')
     if ata is None:
         return {**location, 'bus': 'scsi', 'unit': f'{channel}:{target}:{lun}'}

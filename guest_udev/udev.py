@@ -16,16 +16,19 @@ from guest_udev import sysfs
 
 TAG = 'OUTFITTER_TAG'
 LINKS = 'OUTFITTER_LINKS'
+_AZIMUTH_TAG = 'OPENSTACK_TAG'
+_FOLDER = 'disk/by-tag'
+_AZIMUTH_FOLDER = 'disk/openstack/by-tag'
 
 
-def link(tag: str, partition: str | None = None) -> str:
+def link(tag: str, partition: str | None = None, folder: str = _FOLDER) -> str:
     """Return the link of a disk or a partition, relative to ``/dev``."""
     suffix = f'-part{partition}' if partition else ''
-    return f'disk/by-tag/{names.link(tag)}{suffix}'
+    return f'{folder}/{names.link(tag)}{suffix}'
 
 
 def properties(
-    matches: Iterable[matching.Match],
+    matches: Iterable[matching.Match], azimuth: bool = False
 ) -> dict[pathlib.Path, dict[str, str]]:
     """Return the properties of each tagged device, by its path in sysfs."""
     result: dict[pathlib.Path, dict[str, str]] = collections.defaultdict(dict)
@@ -33,19 +36,27 @@ def properties(
     def add(path: pathlib.Path, key: str, word: str) -> None:
         result[path][key] = f'{result[path].get(key, "")} {word}'.lstrip()
 
+    folders = [_FOLDER, _AZIMUTH_FOLDER] if azimuth else [_FOLDER]
     for match in matches:
         if match.device is None:
             continue
         add(match.device.path, TAG, names.link(match.tag))
-        if match.type == document.DISK:
-            add(match.device.path, LINKS, link(match.tag))
-            for path, number in sysfs.partitions(match.device).items():
-                add(path, LINKS, link(match.tag, number))
+        if match.type != document.DISK:
+            continue
+        if azimuth:
+            add(match.device.path, _AZIMUTH_TAG, names.link(match.tag))
+        parts = {match.device.path: None, **sysfs.partitions(match.device)}
+        for path, number in parts.items():
+            for folder in folders:
+                add(path, LINKS, link(match.tag, number, folder))
     return dict(result)
 
 
-def apply(matches: list[matching.Match]) -> None:
-    wanted, present = properties(matches), _database()
+def apply(matches: list[matching.Match], azimuth: bool) -> None:
+    wanted, present = properties(matches, azimuth), _database()
+    for values in wanted.values():
+        # Azimuth's own rule may set this too, so it is not compared.
+        values.pop(_AZIMUTH_TAG, None)
     stale = sorted(
         path
         for path in wanted.keys() | present.keys()

@@ -16,6 +16,15 @@ OPTIONS: list[cfg.Opt] = [
             'compute host.'
         ),
     ),
+    cfg.BoolOpt(
+        'udev_rules',
+        default=False,
+        help=(
+            'Give a server udev rules for its device tags, unless its own '
+            "property ``outfitter:udev_rules``, its image's or its flavor's "
+            'says otherwise. Set this on every compute host.'
+        ),
+    ),
     cfg.StrOpt(
         'default_validation',
         default='stock',

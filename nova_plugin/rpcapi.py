@@ -6,7 +6,7 @@ The interface has a namespace of its own on Nova's compute topic. Its versions:
   ``show_otu_device``, ``clean_otu_device`` and ``release_otu_device``.
 * 1.2: ``read_clock``, ``clean_new_otu_devices``, ``release_new_otu_devices``
   and ``retire_otu_device``. Each method that changes something takes a
-  ``deadline``.
+  ``deadline``, and ``set_device_tag`` returns when it takes effect.
 
 A call can block for as long as the message queue is unreachable, whatever its
 timeout. The API makes them all through ``nova_plugin.api.hosts``.
@@ -89,8 +89,8 @@ class Client:
         instance_id: str,
         device_id: str,
         tag: str | None,
-    ) -> None:
-        self._change(
+    ) -> Any:
+        return self._change(
             context,
             host,
             deadline,

@@ -49,6 +49,7 @@ API = upstream.Contract(
             'self context base_options flavor image_meta min_count max_count '
             'block_device_mapping legacy_bdm'
         ),
+        'nova.compute.api:API._get_volumes_for_bdms': 'self context bdms',
         'nova.compute.api:API.attach_interface': (
             'self context instance network_id port_id requested_ip tag'
         ),
@@ -70,6 +71,7 @@ API = upstream.Contract(
         compat.VOLUME_ATTACHMENT_CONTROLLER: 'attach_volume',
         'nova.api.openstack.wsgi:Resource': 'get_body',
         'nova.compute.api:API._create_instance': '_check_and_transform_bdm',
+        'nova.compute.api:API._provision_instances': '_get_volumes_for_bdms',
     },
     repeats={
         f'{_API}.routes:APIRouterV21.__init__': 'c346401c',

@@ -66,6 +66,9 @@ class ServerDevice(base.Resource):
     controller = resource.Body('controller')
     #: The disk's place on that controller.
     unit = resource.Body('unit')
+    #: After set_tag(), when the guest's names follow: ``now``, ``at_power_on``
+    #: or ``with_guest_tool``. It is None before Outfitter API 1.5.
+    takes_effect = resource.Body('takes_effect')
 
     def set_tag(self, session: adapter.Adapter, tag: str | None) -> Self:
         """Set or change the tag, or with None remove it.

@@ -128,6 +128,11 @@ class Code(enum.StrEnum):
         400,
         'Another NIC, or another disk, of the server has the tag.',
     )
+    TAG_HELD = (
+        'outfitter.tag.held',
+        409,
+        "The running guest's udev rules give the tag to another device.",
+    )
     TAG_UNSTORABLE = (
         'outfitter.tag.unstorable',
         400,

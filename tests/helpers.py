@@ -57,8 +57,8 @@ def spare_state():
         folder = state.State(pathlib.Path(name, 'a state'))
         folder.create()
         if cache.exists():
-            # The slow tier's builds of nvme-cli are whole Debian trees.
-            builds = shutil.ignore_patterns('nvme-*')
+            # These are whole Debian trees, for other tests of the slow tier.
+            builds = shutil.ignore_patterns('debian13*', 'nvme-*')
             shutil.copytree(cache, folder.cache, symlinks=True, ignore=builds)
         try:
             yield folder

@@ -38,7 +38,11 @@ INSIDE = ('outfitter-sandbox', 'run', '--')
 # Apart from the default folder, so that a sandbox in use is left alone.
 STATE_DIR = '/var/lib/outfitter-sandbox-tests'
 # These download for the slow tier, whose sandbox has no way out.
-DOWNLOADS = ('cloud_sandbox.lab.debian', 'cloud_sandbox.lab.nvme_builds')
+DOWNLOADS = (
+    'cloud_sandbox.lab.debian',
+    'cloud_sandbox.lab.debian13',
+    'cloud_sandbox.lab.nvme_builds',
+)
 # tools/setup makes this environment, with the oldest Python of a guest.
 GUEST_ENVIRONMENT = pathlib.Path('.venv/guest')
 SPHINX = ('sphinx-build', '-q', '-W', '--keep-going', '-b', 'html')

@@ -1,6 +1,7 @@
 """Nova's controllers that take a device tag, with Outfitter's checks added."""
 
 from collections.abc import Callable
+import contextlib
 import functools
 from typing import Any
 
@@ -13,6 +14,8 @@ import nova.conf
 
 from nova_plugin import compat
 from nova_plugin.api import faults
+from nova_plugin.device_tags import database
+from nova_plugin.device_tags import own_tags
 from nova_plugin.device_tags import refusals
 from nova_plugin.device_tags import tag_rules
 from outfitter import errors
@@ -49,16 +52,21 @@ class ComputeAPI(api.API):
     """Checks tags after the schema and policy, before anything is created.
 
     Two attachments can pass this check at the same moment, so the compute
-    host repeats it under a lock.
+    host repeats it under a lock. A volume or a port for which the request has
+    no tag gets its own.
     """
 
-    def create(self, *args: Any, **kwargs: Any) -> Any:
+    def create(self, context: Any, *args: Any, **kwargs: Any) -> Any:
         networks = kwargs.get('requested_networks') or ()
-        tag_rules.check_characters(
-            network.tag for network in networks if 'tag' in network
+        untagged = [network for network in networks if not network.tag]
+        tags = own_tags.of_ports(
+            context, self.network_api, (each.port_id for each in untagged)
         )
+        for network in untagged:
+            network.tag = tags.get(network.port_id)
+        tag_rules.check_characters(network.tag for network in networks)
         tag_rules.check_new_server(CONF, networks, ())
-        return super().create(*args, **kwargs)
+        return super().create(context, *args, **kwargs)
 
     def _check_and_transform_bdm(self, *args: Any) -> Any:
         # Only this result has the image's disks as well as the request's.
@@ -67,28 +75,60 @@ class ComputeAPI(api.API):
         tag_rules.check_new_server(CONF, (), disks)
         return disks
 
+    def _get_volumes_for_bdms(self, context: Any, bdms: Any) -> Any:
+        volumes = super()._get_volumes_for_bdms(context, bdms)
+        for disk in bdms:
+            if disk.volume_id in volumes and not disk.get('tag', None):
+                disk.tag = own_tags.of_volume(volumes[disk.volume_id])
+        tag_rules.check_new_server(CONF, (), bdms)
+        return volumes
+
     def attach_interface(
-        self, context: Any, instance: Any, *args: Any, **kwargs: Any
+        self,
+        context: Any,
+        instance: Any,
+        network_id: str | None,
+        port_id: str | None,
+        requested_ip: str | None,
+        tag: str | None = None,
     ) -> Any:
-        tag_rules.check_characters([kwargs.get('tag')])
-        tag_rules.check_new_nic(
-            CONF, context, instance, kwargs.get('tag'), self.network_api
+        if port_id and not tag:
+            tags = own_tags.of_ports(context, self.network_api, [port_id])
+            tag = tags.get(port_id)
+        tag_rules.check_characters([tag])
+        tag_rules.check_new_nic(CONF, context, instance, tag, self.network_api)
+        return super().attach_interface(
+            context, instance, network_id, port_id, requested_ip, tag=tag
         )
-        return super().attach_interface(context, instance, *args, **kwargs)
 
     def attach_volume(
-        self, context: Any, instance: Any, *args: Any, **kwargs: Any
+        self,
+        context: Any,
+        instance: Any,
+        volume_id: str,
+        *args: Any,
+        tag: str | None = None,
+        **kwargs: Any,
     ) -> Any:
-        tag = kwargs.get('tag')
+        if not tag:
+            # Nova reports a missing volume, after its checks of the server.
+            with contextlib.suppress(exception.VolumeNotFound):
+                volume = self.volume_api.get(context, volume_id)
+                tag = own_tags.of_volume(volume)
         tag_rules.check_characters([tag])
         if tag and CONF.outfitter.unique_device_tags:
             disks = objects.BlockDeviceMappingList.get_by_instance_uuid(
                 context, instance.uuid
             )
-            tag_rules.check_new_disk(CONF, disks, tag)
+            # Nova has a better message for a volume that is attached already.
+            others = (disk for disk in disks if disk.volume_id != volume_id)
+            tag_rules.check_new_disk(CONF, others, tag)
+        if tag:
             # From 2.101, Nova would answer before the host could refuse.
             kwargs |= compat.synchronous_attach()
-        return super().attach_volume(context, instance, *args, **kwargs)
+        return super().attach_volume(
+            context, instance, volume_id, *args, tag=tag, **kwargs
+        )
 
 
 class _ChecksTags:
@@ -110,6 +150,18 @@ class InterfaceAttachmentController(
 
 
 class VolumeAttachmentController(_ChecksTags, _NovaVolumeAttachments):
-    create = answers_refusals(_NovaVolumeAttachments.create)
+    @answers_refusals
+    @functools.wraps(_NovaVolumeAttachments.create)
+    def create(self, req: Any, server_id: str, **kwargs: Any) -> Any:
+        answer = super().create(req, server_id=server_id, **kwargs)
+        attachment = {}
+        if isinstance(answer, dict):
+            attachment = answer['volumeAttachment']
+        if 'tag' in attachment and not attachment['tag']:
+            # Nova repeats the request's tag, but the volume may have its own.
+            tags = database.read_tags(req.environ['nova.context'], server_id)
+            attachment['tag'] = tags.get(attachment['volumeId'])
+        return answer
+
     # Its body may repeat the attachment's tag, which the schema checks.
     update = answers_refusals(_NovaVolumeAttachments.update)

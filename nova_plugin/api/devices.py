@@ -10,7 +10,9 @@ from nova.api import validation
 from nova.api.openstack import wsgi
 from nova.api.validation import parameter_types
 from nova.compute import api
+from nova.compute import utils as compute_utils
 from nova.compute import vm_states
+import nova.conf
 
 from nova_plugin import rpcapi
 from nova_plugin.api import device_tags
@@ -26,7 +28,11 @@ from nova_plugin.device_tags import tag_rules
 from outfitter import errors
 from outfitter import microversion
 
+CONF = nova.conf.CONF
+
 _SINCE = microversion.Version(1, 1)
+_EFFECT_SINCE = microversion.Version(1, 5)
+_ACTION = 'set_device_tag'
 _UPDATE = {
     'type': 'object',
     'properties': {
@@ -76,7 +82,8 @@ class ComputeAPI(api.API):
     @api.check_instance_host(check_is_up=True)
     def set_device_tag(
         self, context: Any, instance: Any, device_id: str, tag: str | None
-    ) -> None:
+    ) -> str:
+        """Change a tag, and return when that takes effect in the guest."""
         placed = objects.InstanceMapping.get_by_instance_uuid(
             context, instance.uuid
         )
@@ -89,7 +96,15 @@ class ComputeAPI(api.API):
             device_id=device_id,
             tag=tag,
         )
-        self._hosts.change(context, host, set_tag)
+        objects.InstanceAction.action_start(
+            context, instance.uuid, _ACTION, want_result=False
+        )
+        with compute_utils.EventReporter(
+            context, f'api_{_ACTION}', CONF.host, instance.uuid
+        ):
+            effect = self._hosts.change(context, host, set_tag)
+        # A host of an earlier release gives no guest rules, and says nothing.
+        return effect or devices.Effect.NOW.value
 
 
 class DevicesController(wsgi.Controller):
@@ -135,7 +150,9 @@ class DevicesController(wsgi.Controller):
                 f'device mapping for it.',
             )
         try:
-            self.compute_api.set_device_tag(context, instance, id, tag)
+            effect = self.compute_api.set_device_tag(
+                context, instance, id, tag
+            )
         except exception.ServiceUnavailable:
             raise refusals.refusal(
                 errors.Code.HOST_DOWN,
@@ -143,8 +160,10 @@ class DevicesController(wsgi.Controller):
             ) from None
         except (exception.Invalid, exception.NotFound) as exc:
             raise refusals.refusal(_code(exc), exc.format_message()) from None
-        device = dataclasses.replace(device, tag=tag)
-        return {'device': rendering.for_api(device)}
+        view = rendering.for_api(dataclasses.replace(device, tag=tag))
+        if (versions.of(req) or _SINCE) >= _EFFECT_SINCE:
+            view['takes_effect'] = effect
+        return {'device': view}
 
     def _authorize(
         self, req: wsgi.Request, server_id: str, rule: str

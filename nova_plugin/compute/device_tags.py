@@ -4,14 +4,19 @@ from collections.abc import Iterator
 import contextlib
 from typing import Any
 
+from nova import context as nova_context
 from nova import exception
 import nova.conf
 from oslo_concurrency import lockutils
 from oslo_log import log as logging
 
 from nova_plugin.device_tags import database
+from nova_plugin.device_tags import devices
+from nova_plugin.device_tags import listing
 from nova_plugin.device_tags import refusals
+from nova_plugin.device_tags import rule_request
 from nova_plugin.device_tags import tag_rules
+from nova_plugin.device_tags import udev_rules
 from outfitter import errors
 
 CONF = nova.conf.CONF
@@ -45,6 +50,15 @@ def _unless_busy(lock: Any) -> Iterator[None]:
         lock.release()
 
 
+def _held(kind: str, tag: str) -> Exception:
+    return refusals.refusal(
+        errors.Code.TAG_HELD,
+        f"The guest's udev rules give tag '{tag}' to another "
+        f'{"NIC" if kind == devices.NIC else "disk"}, and cannot change while '
+        f'it runs. Stop the server first.',
+    )
+
+
 class DeviceTags:
     def __init__(self, host: str, driver: Any, network_api: Any) -> None:
         self._host = host
@@ -54,7 +68,7 @@ class DeviceTags:
 
     def set_tag(
         self, context: Any, instance_id: str, device_id: str, tag: str | None
-    ) -> None:
+    ) -> devices.Effect:
         if not self._is_supported:
             raise refusals.refusal(
                 errors.Code.HOST_UNSUPPORTED,
@@ -66,8 +80,21 @@ class DeviceTags:
             _unless_busy(lockutils.internal_lock(instance_id)),
             _unless_busy(nic_lock(instance_id)),
         ):
-            self._set_tag(context, instance_id, device_id, tag)
+            effect = self._set_tag(context, instance_id, device_id, tag)
         self._publish(context, instance_id)
+        return effect
+
+    def before_attach(self, instance: Any, kind: str, tag: str | None) -> None:
+        """Refuse a tag that the udev rules give to a device in the guest."""
+        if not (self._is_supported and tag):
+            return
+        rules = self._driver.current_rules(instance)
+        if holder := udev_rules.holder(rules or (), kind, tag):
+            context = nova_context.get_admin_context()
+            instance = database.load_instance(context, instance.uuid)
+            attached = listing.all_devices(context, instance)
+            if holder in map(udev_rules.pattern, attached):
+                raise _held(kind, tag)
 
     def before_detach(self, context: Any, mapping: Any) -> None:
         """Record that a volume loses its tag: it may be attached untagged."""
@@ -91,7 +118,7 @@ class DeviceTags:
 
     def _set_tag(
         self, context: Any, instance_id: str, device_id: str, tag: str | None
-    ) -> None:
+    ) -> devices.Effect:
         instance = database.load_instance(context, instance_id)
         if instance.host != self._host or instance.task_state:
             raise refusals.refusal(errors.Code.SERVER_BUSY, _BUSY)
@@ -104,17 +131,18 @@ class DeviceTags:
             )
         old_tag = rows.tags.get(device_id)
         if old_tag == tag:
-            return
+            return self._check_rules(context, instance, device_id, tag)
         if device_id in rows.nics:
             tag_rules.check_new_nic(
                 CONF, context, instance, tag, self._network_api
             )
         else:
             tag_rules.check_new_disk(CONF, rows.disks.values(), tag)
-            if old_tag:
-                # The guest may mount this disk by its old tag. A NIC's old
-                # name does no harm until the metadata service corrects it.
-                self._driver.resets.flag(instance, device_id)
+        effect = self._check_rules(context, instance, device_id, tag)
+        if old_tag and device_id in rows.disks:
+            # The guest may mount this disk by its old tag. A NIC's old name
+            # does no harm until the metadata service corrects it.
+            self._driver.resets.flag(instance, device_id)
         row.tag = tag
         row.save()
         LOG.debug(
@@ -124,6 +152,25 @@ class DeviceTags:
             tag,
             instance=instance,
         )
+        return effect
+
+    def _check_rules(
+        self, context: Any, instance: Any, device_id: str, tag: str | None
+    ) -> devices.Effect:
+        """Refuse a tag that the udev rules hold, or say when they get it."""
+        rules = self._driver.current_rules(instance)
+        if rules is None and not rule_request.is_made_by(instance):
+            return devices.Effect.NOW
+        attached = listing.all_devices(context, instance)
+        device = next(each for each in attached if each.id == device_id)
+        if not tag:
+            return devices.Effect.AT_POWER_ON
+        holder = udev_rules.holder(rules or (), device.type, tag)
+        if holder not in (None, udev_rules.pattern(device)):
+            raise _held(device.type, tag)
+        if device in udev_rules.recognizable(attached):
+            return devices.Effect.AT_POWER_ON
+        return devices.Effect.WITH_GUEST_TOOL
 
     def _publish(self, context: Any, instance_id: str) -> None:
         # Read under the lock too, so that the last writer has the newest data.

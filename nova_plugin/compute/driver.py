@@ -6,6 +6,7 @@ from typing import Any
 
 from nova.api.metadata import base
 from nova.compute import task_states
+from nova.compute import vm_states
 import nova.conf
 from nova.virt import configdrive
 from nova.virt.libvirt import driver
@@ -21,9 +22,11 @@ from nova_plugin.device_tags import devices
 from nova_plugin.device_tags import domain
 from nova_plugin.device_tags import inventory
 from nova_plugin.device_tags import listing
+from nova_plugin.device_tags import rule_request
 from nova_plugin.device_tags import serials
 from nova_plugin.device_tags import smbios
 from nova_plugin.device_tags import stored
+from nova_plugin.device_tags import udev_rules
 from nova_plugin.extra_specs import additions
 
 CONF = nova.conf.CONF
@@ -52,6 +55,12 @@ class LibvirtDriver(driver.LibvirtDriver):
             context, instance
         )
         stored.save(context, instance.uuid, instance.device_metadata)
+
+    def current_rules(self, instance: Any) -> list[udev_rules.Rule] | None:
+        """Return the udev rules of a guest that has not been powered off."""
+        if instance.vm_state == vm_states.STOPPED:
+            return None
+        return smbios.rules_in(self._host.get_guest(instance).get_xml_desc())
 
     def reboot(
         self,
@@ -223,8 +232,9 @@ class LibvirtDriver(driver.LibvirtDriver):
         :returns: whether a new inventory was stored.
         """
         xml = self._definition(instance)
-        current, is_stored = None, False
+        current, is_stored, wants_rules = None, False, False
         try:
+            wants_rules = rule_request.is_made_by(instance)
             guest = domain.Domain(xml, instance.uuid)
             current = self._take_inventory(context, instance, guest)
             instance.device_metadata = self._encode(context, instance, current)
@@ -246,6 +256,11 @@ class LibvirtDriver(driver.LibvirtDriver):
             instance=instance,
         )
         strings = smbios.oem_strings(uuidutils.generate_uuid(), confirmed)
+        if wants_rules:
+            strings = smbios.with_rules(strings, confirmed)
+            if current:
+                entries = listing.GuestList(current).render('latest', True)
+                strings = smbios.with_list(strings, instance.uuid, entries)
         # Read it again: a NIC is attached or detached without the lock.
         xml = self._definition(instance)
         if new_xml := smbios.with_oem_strings(xml, strings):

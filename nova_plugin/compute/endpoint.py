@@ -40,9 +40,9 @@ class Endpoint:
         device_id: str,
         tag: str | None,
         deadline: float | None = None,
-    ) -> None:
+    ) -> str:
         rpcapi.check_deadline(deadline)
-        self._tags.set_tag(context, instance_id, device_id, tag)
+        return self._tags.set_tag(context, instance_id, device_id, tag).value
 
     @_refusable
     def list_otu_devices(self, context: Any) -> list[dict[str, Any]]:

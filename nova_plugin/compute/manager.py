@@ -1,6 +1,7 @@
 """The compute manager that ``outfitter-nova-compute`` runs."""
 
 from collections.abc import Callable
+import contextlib
 import functools
 import inspect
 from typing import Any
@@ -17,6 +18,7 @@ from nova_plugin.compute import endpoint
 from nova_plugin.compute import notifications
 from nova_plugin.compute import one_time_use
 from nova_plugin.compute import resource_tracker
+from nova_plugin.device_tags import devices
 from nova_plugin.device_tags import tag_rules
 from nova_plugin.one_time_use.tracker import claims
 
@@ -162,10 +164,12 @@ class ComputeManager(manager.ComputeManager):
     ) -> Any:
         # Nova locks only the port. This lock is held until the new NIC's row
         # is saved, so that the next attachment sees its tag.
-        with device_tags.nic_lock(instance.uuid):
+        lock = device_tags.nic_lock(instance.uuid)
+        with lock if tag else contextlib.nullcontext():
             tag_rules.check_new_nic(
                 CONF, context, instance, tag, self.network_api
             )
+            self._tags.before_attach(instance, devices.NIC, tag)
             return super()._attach_interface(
                 context, instance, network_id, port_id, requested_ip, tag
             )
@@ -176,7 +180,9 @@ class ComputeManager(manager.ComputeManager):
         # Nova calls this under the instance's lock, just before it saves a new
         # mapping. It also calls it for saved mappings, which need no check.
         if 'id' not in block_device_obj:
-            tag_rules.check_new_disk(CONF, bdms, block_device_obj.tag)
+            tag = block_device_obj.tag
+            tag_rules.check_new_disk(CONF, bdms, tag)
+            self._tags.before_attach(instance, devices.DISK, tag)
         return super()._get_device_name_for_instance(
             instance, bdms, block_device_obj
         )

@@ -79,6 +79,7 @@ def load_instance(context: Any, instance_id: str) -> Any:
             'device_metadata',
             'flavor',
             'info_cache',
+            'metadata',
             'system_metadata',
         ],
     )

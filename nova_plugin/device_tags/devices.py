@@ -2,8 +2,19 @@
 
 from collections.abc import Mapping
 import dataclasses
+import enum
 
 NIC, DISK = 'nic', 'disk'
+
+
+class Effect(enum.StrEnum):
+    """When a change of tag reaches the names in the guest."""
+
+    #: The server has no udev rules, and the metadata service has the change.
+    NOW = 'now'
+    AT_POWER_ON = 'at_power_on'
+    #: The server has udev rules, but they cannot recognize this device.
+    WITH_GUEST_TOOL = 'with_guest_tool'
 
 
 @dataclasses.dataclass(frozen=True)

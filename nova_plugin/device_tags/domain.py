@@ -21,6 +21,8 @@ class Disk:
     serial: str | None
     file: str | None
     is_cdrom: bool
+    #: Whether the guest is given the storage's own LUN, with its own serial.
+    is_lun: bool
     location: devices.Location
 
 
@@ -83,6 +85,7 @@ class Domain:
             serial=disk.findtext('serial'),
             file=file,
             is_cdrom=disk.get('device') == 'cdrom',
+            is_lun=disk.get('device') == 'lun',
             location=self._locate(disk, f'disk {target}'),
         )
 

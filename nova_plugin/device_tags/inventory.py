@@ -35,7 +35,8 @@ def take(
         tuple(
             disk.location
             for disk in guest.disks
-            if disk.location.position and not (disk.serial or disk.is_cdrom)
+            if disk.location.position
+            and not (disk.serial or disk.is_cdrom or disk.is_lun)
         ),
     )
 

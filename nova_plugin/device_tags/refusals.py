@@ -27,7 +27,11 @@ def refusal(code: errors.Code, message: str) -> Exception:
     """Log a refusal, and return the exception to raise for it."""
     message = printable(message)
     LOG.debug('Refusing the request with %s: %s', code, message)
-    return _CLASSES[code.status](message, **{_CODE_KEY: code.value})
+    kind = _CLASSES[code.status]
+    if code is errors.Code.TAG_HELD:
+        # Nova's controllers of attachments would turn another into a 500.
+        kind = exception.ValidationError
+    return kind(message, **{_CODE_KEY: code.value})
 
 
 def code_of(error: Any) -> errors.Code | None:

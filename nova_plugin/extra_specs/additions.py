@@ -23,6 +23,13 @@ _SCS = ' From the Sovereign Cloud Stack standard scs-0103. Nova ignores it.'
 DEFINITIONS = [
     UNTAGGED,
     Definition(
+        'outfitter:udev_rules',
+        'Give the guest udev rules that name its devices by their tags, '
+        "unless the server's or the image's property of this name is false.",
+        rules.Boolean(),
+        drivers=['libvirt'],
+    ),
+    Definition(
         'scs:name-v{num}',
         f'A name that the flavor could have by the naming standard.{_SCS}',
         rules.Pattern(re.compile(r'SCS-\S+'), 'a name such as SCS-2V-4-20s'),

@@ -1,10 +1,12 @@
 """The ``openstack server device cloud-config`` command."""
 
 import argparse
+from typing import Any
 
 from osc_lib.command import command
 
-from guest_udev import install
+from guest_udev import settings
+from guest_udev.packaging import user_data
 
 
 class ShowDeviceCloudConfig(command.Command):
@@ -12,5 +14,10 @@ class ShowDeviceCloudConfig(command.Command):
 
     auth_required = False
 
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        settings.add_options(parser)
+        return parser
+
     def take_action(self, parsed_args: argparse.Namespace) -> None:
-        self.app.stdout.write(install.cloud_config())
+        self.app.stdout.write(user_data.render(parsed_args.settings))

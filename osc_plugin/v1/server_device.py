@@ -2,14 +2,30 @@
 
 import argparse
 from collections.abc import Iterable, Sequence
+import contextlib
+import logging
 from typing import Any
 
+from openstack import exceptions as sdk_exceptions
 from osc_lib import exceptions
 from osc_lib.command import command
 
 from osc_plugin import resources
 from osc_plugin.v1 import common
 from outfitter import terminal
+
+LOG = logging.getLogger(__name__)
+
+_EFFECTS = {
+    'at_power_on': (
+        "The guest's udev rules change when the server is next started, or "
+        'rebooted through the API.'
+    ),
+    'with_guest_tool': (
+        'No udev rule can name this device, because it has no serial or MAC '
+        'address of its own. Only outfitter-udev, in the guest, can.'
+    ),
+}
 
 
 def _devices(compute: Any, server: str) -> list[resources.ServerDevice]:
@@ -18,22 +34,46 @@ def _devices(compute: Any, server: str) -> list[resources.ServerDevice]:
         return list(resources.ServerDevice.list(compute, server_id=server_id))
 
 
-def _set_tag(compute: Any, args: argparse.Namespace, tag: str | None) -> None:
+def _own_name(app: Any, device: resources.ServerDevice) -> str | None:
+    """Return the name of a device's volume or port, if the user may see it."""
+    cloud = app.client_manager.sdk_connection
+    with contextlib.suppress(
+        sdk_exceptions.ForbiddenException, sdk_exceptions.NotFoundException
+    ):
+        if device.source == 'volume':
+            return str(cloud.block_storage.get_volume(device.id).name or '')
+        if device.source == 'port':
+            return str(cloud.network.get_port(device.id).name or '')
+    return None
+
+
+def _find(app: Any, server: str, text: str) -> resources.ServerDevice:
+    devices = _devices(common.compute(app), server)
     matches = [
         device
-        for device in _devices(compute, args.server)
-        if args.device in (device.id, device.name)
-        or args.device.lower() == device.mac
+        for device in devices
+        if text in (device.id, device.name) or text.lower() == device.mac
+    ] or [
+        device
+        for device in devices
+        if text and (text == device.tag or text == _own_name(app, device))
     ]
     if len(matches) != 1:
         raise exceptions.CommandError(
             f'{len(matches) or "No"} devices of server '
-            f'{terminal.printable(args.server)} have the ID, path or MAC '
-            f'address {args.device!r}. "openstack server device list" shows '
+            f'{terminal.printable(server)} have the ID, path, MAC address, '
+            f'tag or name {text!r}. "openstack server device list" shows '
             f'their IDs.'
         )
+    return matches[0]
+
+
+def _set_tag(app: Any, args: argparse.Namespace, tag: str | None) -> None:
+    compute, device = common.compute(app), _find(app, args.server, args.device)
     with common.api_errors(compute, resources.ServerDevice.VERSION):
-        matches[0].set_tag(compute, tag)
+        device.set_tag(compute, tag)
+    if device.takes_effect in _EFFECTS:
+        LOG.warning(_EFFECTS[device.takes_effect])
 
 
 def _add_server(parser: argparse.ArgumentParser) -> None:
@@ -45,7 +85,10 @@ def _add_device(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         'device',
         metavar='<device>',
-        help="Its ID, a disk's path such as /dev/vdb, or a NIC's MAC address",
+        help=(
+            "Its ID or present tag, its volume's or port's name, a disk's "
+            "path such as /dev/vdb, or a NIC's MAC address"
+        ),
     )
 
 
@@ -91,7 +134,7 @@ class SetServerDevice(command.Command):
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
-        _set_tag(common.compute(self.app), parsed_args, parsed_args.tag)
+        _set_tag(self.app, parsed_args, parsed_args.tag)
 
 
 class UnsetServerDevice(command.Command):
@@ -106,4 +149,4 @@ class UnsetServerDevice(command.Command):
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
-        _set_tag(common.compute(self.app), parsed_args, None)
+        _set_tag(self.app, parsed_args, None)

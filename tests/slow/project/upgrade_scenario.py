@@ -133,7 +133,7 @@ class UpgradeScenario(filled_cloud.UpgradeTestCase):
         root = pathlib.Path(self.enterContext(tempfile.TemporaryDirectory()))
         (root / 'etc').mkdir()
         run('outfitter-udev', 'install', '--root', root)
-        program = (root / 'usr/local/bin/outfitter-udev').read_bytes()
+        program = (root / 'usr/bin/outfitter-udev').read_bytes()
         with self.client.open_sftp() as files:
             files.putfo(io.BytesIO(program), '/root/new')
             files.chmod('/root/new', 0o755)

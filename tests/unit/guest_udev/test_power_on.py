@@ -3,8 +3,10 @@
 The tests make the host's digests themselves, as the manual describes them.
 """
 
+import base64
 import hashlib
 import json
+import shutil
 import uuid
 
 from tests.unit.guest_udev import machines
@@ -34,19 +36,21 @@ class PowerOnTest(test_refresh.RefreshTestCase):
         self.power_on(BEFORE)
         self.assertEqual(BEFORE, self.links_with(listing(BEFORE)))
 
-    def apply(self, matches):
+    def apply(self, matches, azimuth):
         self.links = {
             match.tag: match.device.name for match in matches if match.device
         }
 
-    def power_on(self, tags):
+    def power_on(self, tags, listed=None):
         digests = []
         for tag, disk in tags.items():
             fields = json.dumps(['disk', tag, SERIALS[disk]])
             digests.append(hashlib.sha256(fields.encode()).hexdigest()[:16])
+        credential = 'io.systemd.credential.binary:outfitter.devices'
         machines.write_smbios(
             self.root,
             [
+                *([f'{credential}={listed}'] if listed else []),
                 "somebody else's string",
                 f'outfitter:power-on={uuid.uuid4()}',
                 f'outfitter:tag-digests={" ".join(digests)}',
@@ -66,6 +70,41 @@ class PowerOnTest(test_refresh.RefreshTestCase):
         self.assertEqual(BEFORE, self.links_at_boot())
         self.power_on(BEFORE)
         self.assertEqual(BEFORE, self.links_at_boot())
+
+    def test_list_in_smbios_has_a_moved_tag_before_any_network_or_drive(self):
+        self.write_drive(listing(BEFORE))
+        self.power_on(AFTER, base64.b64encode(listing(AFTER)).decode())
+
+        self.assertEqual(AFTER, self.links_at_boot())
+
+        self.assertEqual(0, self.command('refresh')[0])
+        self.assertIn('From the SMBIOS table.', self.command('list')[1])
+
+    def test_copy_from_this_power_on_is_newer_than_the_list_in_smbios(self):
+        self.power_on(UNMOVED, base64.b64encode(listing(UNMOVED)).decode())
+        self.assertEqual(UNMOVED, self.links_at_boot())
+        self.assertEqual(AFTER, self.links_with(listing(AFTER)))
+        self.assertEqual(AFTER, self.links_at_boot())
+
+    def test_malformed_list_in_smbios_is_reported_and_passed_over(self):
+        for listed in ('abcde', 'abcd'):
+            self.power_on(BEFORE, listed)
+            self.reboot()
+            self.assertIn('SMBIOS table', self.command('refresh')[2][0])
+            self.assertEqual(BEFORE, self.links)
+
+    def test_guest_with_no_dmi_can_say_that_it_is_on_openstack(self):
+        shutil.rmtree(self.root / 'sys/class/dmi')
+        shutil.rmtree(self.root / 'sys/firmware')
+        self.reboot()
+        self.served = listing(AFTER)
+        status, _, (message,) = self.command('refresh')
+        self.assertEqual((1, None), (status, self.links))
+
+        self.write(message.rpartition(' /')[2].rstrip('.'), '')
+
+        self.assertEqual(AFTER, self.links_with(listing(AFTER)))
+        self.assertEqual(AFTER, self.links_at_boot())
 
     def test_tag_that_moved_while_stopped_alone_waits_for_the_service(self):
         self.power_on(AFTER)
@@ -108,6 +147,7 @@ class PowerOnTest(test_refresh.RefreshTestCase):
 
     def test_shutdown_of_another_kind_of_machine_contacts_nothing(self):
         self.write('sys/class/dmi/id/product_name', 'Standard PC')
+        machines.write_smbios(self.root, [])
         self.fetch.reset_mock()
         self.command('refresh', '--shutdown')
         self.fetch.assert_not_called()

@@ -38,7 +38,7 @@ class RefreshTestCase(machines.MachineTestCase):
             )
         )
 
-    def apply(self, matches):
+    def apply(self, matches, azimuth):
         self.links = [match.tag for match in matches if match.device]
 
     def answer(self, endpoints, time_limit):

@@ -1,0 +1,2 @@
+#!/bin/sh
+/usr/lib/outfitter-udev/early-rules || true
