@@ -14,7 +14,7 @@ upgrade:
     Upgrade ``outfitter-udev`` in guests and images. The earlier tool keeps
     working, but learns of a moved tag at boot only from a renewed config drive.
     Run ``outfitter-udev install --root`` on each image. For an existing guest,
-    copy ``/usr/local/bin/outfitter-udev`` from such an image into it, and run
+    copy ``/usr/bin/outfitter-udev`` from such an image into it, and run
     that copy as root with ``install``. The output of ``openstack server device
     cloud-config`` has grown, but stays under half of Nova's limit on user data.
   - |

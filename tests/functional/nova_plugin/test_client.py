@@ -199,6 +199,44 @@ class ServerDevicesTest(ClientMixin, tags.TagsTestCase):
             },
         )
 
+    def test_device_is_found_by_its_tag_or_its_volumes_or_ports_name(self):
+        self.attach_volume('db')
+        others = mock.Mock()
+        others.block_storage.get_volume.return_value.name = 'data-1'
+        others.network.get_port.return_value.name = 'port-1'
+
+        def set_tag(device, tag):
+            clients.run_command(
+                *('server device set', self.server['id'], device),
+                f'--tag={tag}',
+                compute=self.nova,
+                sdk_connection=others,
+            )
+
+        for device, tag, source in (
+            ('db', 'first', 'volume'),
+            ('data-1', 'second', 'volume'),
+            ('port-1', 'data-1', 'port'),
+        ):
+            set_tag(device, tag)
+            self.assertEqual(source, self.devices()[tag]['source'])
+        with self.assertRaisesRegex(exceptions.CommandError, '^2 devices'):
+            set_tag('data-1', 'third')
+
+    def test_command_says_when_udev_rules_get_a_change(self):
+        log = self.useFixture(fixtures.FakeLogger('osc_plugin'))
+        set_tag = ('server device set', self.server['id'], '/dev/vda')
+        self.openstack(*set_tag, '--tag=first')
+        self.assertEqual('', log.output)
+
+        self.api.post_server_metadata(
+            self.server['id'], {'outfitter:udev_rules': 'true'}
+        )
+        self.openstack(*set_tag, '--tag=second')
+        self.assertIn('No udev rule can name this device', log.output)
+        self.openstack('server device unset', *set_tag[1:], '--tag')
+        self.assertIn('when the server is next started', log.output)
+
     def test_control_characters_of_a_tag_are_escaped_in_an_error(self):
         set_tag = ('server device set', self.server['id'], '--tag=a\x1b[2J\nb')
         self.openstack(*set_tag, '/dev/vda')

@@ -17,7 +17,7 @@ class Domain(libvirt.Domain):
         super().__init__(connection, xml, **options)
         self.defined = xml
         #: The definition that each of its QEMU processes was started with.
-        self.power_ons = []
+        self.power_ons = [xml] if self.isActive() else []
 
     def createWithFlags(self, flags):
         if not self._has_saved_state:

@@ -1,5 +1,6 @@
 """The tags that volumes and ports bring, and other clients' needs."""
 
+import copy
 import threading
 from unittest import mock
 
@@ -21,14 +22,15 @@ class OwnTagsTest(tags.TagsTestCase):
     def setUp(self):
         super().setUp()
         self.volume_tags = {}
-        get = cinder.API.get
+        second_port = copy.deepcopy(nova_fixtures.NeutronFixture.port_2)
+        self.neutron._ports[PORTS[1]] = second_port
 
-        def with_metadata(api, context, volume_id, *args, **kwargs):
+        def with_metadata(context, volume_id, **options):
             tag = self.volume_tags.get(volume_id)
-            volume = get(api, context, volume_id, *args, **kwargs)
+            volume = self.cinder.fake_get(context, volume_id, **options)
             return volume | {'volume_metadata': {'outfitter:tag': tag}}
 
-        self.enterContext(mock.patch.object(cinder.API, 'get', with_metadata))
+        cinder.API.get.side_effect = with_metadata
 
     def tag_port(self, index, *names):
         self.neutron._ports[PORTS[index]]['tags'] = [

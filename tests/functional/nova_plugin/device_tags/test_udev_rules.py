@@ -67,6 +67,7 @@ class RequestTest(RulesTestCase):
                 has_rules, 'outfitter.devices' in self.domain.power_ons[-1]
             )
             self._delete_server(self.server)
+            self.glance.delete(None, created['id'])
 
     def test_property_that_is_set_later_counts_from_the_next_power_on(self):
         self.boot(['web'], ['tmp'])
@@ -79,7 +80,7 @@ class RequestTest(RulesTestCase):
         self.assertEqual(['front', 'tmp'], self.names())
 
         self.api.post_server_metadata(self.server['id'], {KEY: 'false'})
-        self._reboot_server(self.server)
+        self._reboot_server(self.server, hard=True)
         self.assertIsNone(self.names())
 
 
@@ -129,14 +130,10 @@ class HeldTagTest(RulesTestCase):
 
 
 class MoveTest(libvirt_base.LibvirtMigrationMixin, RulesTestCase):
-    def migrate_stub(self, domain, destination, params, flags):
-        self.sent.append(params['destination_xml'])
-        super().migrate_stub(domain, destination, params, flags)
-
     def test_rules_travel_unchanged_to_an_upstream_host_and_back(self):
-        self.sent = []
         self.boot(['web'], ['tmp'], metadata={KEY: 'true'})
         rules = smbios.rules_in(self.domain.power_ons[-1])
+        self.assertEqual(2, len(rules))
         self.flags(compute_driver='libvirt.LibvirtDriver')
         upstream = {'nova-compute': 'nova.compute.manager.ComputeManager'}
         with mock.patch.dict(service.SERVICE_MANAGERS, upstream):
@@ -148,6 +145,4 @@ class MoveTest(libvirt_base.LibvirtMigrationMixin, RulesTestCase):
             self._live_migrate(self.server)
             server = self.api.get_server(self.server['id'])
             self.assertEqual(self.dest.host, server['OS-EXT-SRV-ATTR:host'])
-
-        self.assertEqual(2, len(rules))
-        self.assertEqual([rules] * 2, list(map(smbios.rules_in, self.sent)))
+            self.assertEqual(rules, smbios.rules_in(self.domain.XMLDesc(0)))
