@@ -194,7 +194,7 @@ class Refresher:
         except errors.Error as exc:
             self._report_once(str(exc))
             return None
-        return listed and state.Saved(listed, None, self._power_on.id)
+        return state.Saved(listed, None, self._power_on.id) if listed else None
 
     def _choose_local_document(self) -> state.Saved | None:
         copy = self._earlier_copy()

@@ -72,7 +72,8 @@ def _editions(
         context, [*names, *db.names_with_alias(names)]
     )
     aliases = db.aliases_of([template.id for template in templates])
-    by_alias, by_name = {}, {}
+    by_alias: dict[str, drift.Edition] = {}
+    by_name = {}
     for template in templates:
         steps = objects.ordered_steps(template)
         edition = by_name[template.name] = drift.Edition(

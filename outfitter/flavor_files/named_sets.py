@@ -33,7 +33,7 @@ def resolve(
     for original in flavors:
         flavor = original
         # Of two sets, the later takes precedence, and so is added first.
-        labels = [*reversed(flavor.named_sets), *flavor.words]
+        labels = [*reversed(list(flavor.named_sets)), *flavor.words]
         for label in labels + (defaults if flavor.sizes else []):
             found = sets.get(label)
             if found and found is not original:

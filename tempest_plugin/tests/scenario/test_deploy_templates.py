@@ -51,7 +51,10 @@ class DeployTemplatesTest(templates.TemplatesTest):
     def _create_raid_template(self, name: str, level: str) -> str:
         # Software RAID boots only from a mirror, which has to come first.
         root = {'size_gb': _ROOT_GB, 'raid_level': '1', 'is_root_volume': True}
-        disks = [root, {'size_gb': 'MAX', 'raid_level': level}]
+        disks: list[dict[str, Any]] = [
+            root,
+            {'size_gb': 'MAX', 'raid_level': level},
+        ]
         if controller := CONF.outfitter.raid_controller:
             disks = [disk | {'controller': controller} for disk in disks]
         step = templates.step(
