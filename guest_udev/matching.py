@@ -254,11 +254,9 @@ def _may_be(device: sysfs.Device, entry: document.Entry) -> bool:
     """Return whether a device without the entry's identity can be it."""
     if device.bus is None and entry.bus not in (None, 'none'):
         return False  # A virtual device, such as a loop device.
-    if device.is_lun:
-        return True
     if entry.identity:
         return device.identity is None
-    return not _VOLUME_SERIAL.match(device.identity or '')
+    return device.is_lun or not _VOLUME_SERIAL.match(device.identity or '')
 
 
 def _keys(device: sysfs.Device) -> list[_Key]:

@@ -10,47 +10,43 @@ import textwrap
 from guest_udev import archive
 from guest_udev import settings
 
-# A MIME part allows 998 characters.
+# Long lines waste less on indentation. A MIME part allows 998 characters.
 _LINE_LENGTH = 900
-# A boothook runs before cloud-init's disk_setup and mounts, which can use
-# tags. Unlike a key of cloud-config, it cannot be replaced by the user's own.
-# The last part is left open for those. It has a key with its default value,
-# because cloud-init warns of an empty part.
+_INDENT = ' ' * 6
+# These two keys run a command before disk_setup and mounts, which can use
+# tags. A key that the user appends replaces ours, and the other then installs
+# the tool. A multipart would avoid that, but cloud-init garbles text that is
+# appended to one unless it is ASCII.
 _TEMPLATE = """\
-Content-Type: multipart/mixed; boundary="outfitter-udev"
-MIME-Version: 1.0
-
---outfitter-udev
-Content-Type: text/cloud-boothook
-
-#!/bin/sh
-cloud-init-per instance outfitter-udev sh -e <<'SCRIPT'
-python3 -I - >/run/outfitter-udev.pyz <<'END'
-import base64, lzma, sys
-sys.stdout.buffer.write(lzma.decompress(base64.b64decode('''
-{payload}
-''')))
-END
-python3 -I /run/outfitter-udev.pyz install{options} </dev/null
-rm /run/outfitter-udev.pyz
-SCRIPT
-
---outfitter-udev
-Content-Type: text/cloud-config; charset=utf-8
-
 #cloud-config
-merge_how: dict(replace)+list()+str()
+bootcmd:
+  - &install-outfitter-udev
+    - cloud-init-per
+    - instance
+    - outfitter-udev
+    - sh
+    - -ec
+    - |
+      python3 -I -c 'import base64, lzma, sys; sys.stdout.buffer.write(
+          lzma.decompress(base64.b64decode(sys.stdin.read())))
+      ' >/run/outfitter-udev.pyz <<END
+{payload}
+      END
+      python3 -I /run/outfitter-udev.pyz install{options}
+      rm /run/outfitter-udev.pyz
+random_seed:
+  command: *install-outfitter-udev
 """
 
 
 def render(chosen: Iterable[settings.Setting] = ()) -> str:
-    """Return the user data, to which cloud-config can be appended.
+    """Return cloud-config, to which the user can append more.
 
     Nova accepts 65,535 bytes of user data, after base64 encoding. This takes
     under half of them, and leaves the rest for the user's own configuration.
     """
     payload = base64.b64encode(lzma.compress(archive.program())).decode()
     return _TEMPLATE.format(
-        payload=textwrap.fill(payload, _LINE_LENGTH),
+        payload=textwrap.indent(textwrap.fill(payload, _LINE_LENGTH), _INDENT),
         options=''.join(f' --{setting.value}' for setting in chosen),
     )

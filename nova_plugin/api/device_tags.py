@@ -10,6 +10,7 @@ from nova import objects
 from nova.api.openstack.compute import attach_interfaces
 from nova.api.openstack.compute import servers
 from nova.compute import api
+from nova.compute import vm_states
 import nova.conf
 
 from nova_plugin import compat
@@ -115,6 +116,13 @@ class ComputeAPI(api.API):
             with contextlib.suppress(exception.VolumeNotFound):
                 volume = self.volume_api.get(context, volume_id)
                 tag = own_tags.of_volume(volume)
+            if tag and instance.vm_state == vm_states.SHELVED_OFFLOADED:
+                raise refusals.refusal(
+                    errors.Code.REQUEST_INVALID,
+                    f'Volume {volume_id} has the property {own_tags.KEY}, and '
+                    f'Nova attaches no tagged volume to a shelved server. '
+                    f'Unshelve the server first.',
+                )
         tag_rules.check_characters([tag])
         if tag and CONF.outfitter.unique_device_tags:
             disks = objects.BlockDeviceMappingList.get_by_instance_uuid(

@@ -1,7 +1,8 @@
 """Changing a device's tag on a compute host, and storing the inventory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 import contextlib
+import dataclasses
 from typing import Any
 
 from nova import context as nova_context
@@ -14,7 +15,6 @@ from nova_plugin.device_tags import database
 from nova_plugin.device_tags import devices
 from nova_plugin.device_tags import listing
 from nova_plugin.device_tags import refusals
-from nova_plugin.device_tags import rule_request
 from nova_plugin.device_tags import tag_rules
 from nova_plugin.device_tags import udev_rules
 from outfitter import errors
@@ -53,10 +53,20 @@ def _unless_busy(lock: Any) -> Iterator[None]:
 def _held(kind: str, tag: str) -> Exception:
     return refusals.refusal(
         errors.Code.TAG_HELD,
-        f"The guest's udev rules give tag '{tag}' to another "
-        f'{"NIC" if kind == devices.NIC else "disk"}, and cannot change while '
-        f'it runs. Stop the server first.',
+        f"Tag '{tag}' would lead to the wrong "
+        f'{"NIC" if kind == devices.NIC else "disk"}, because the udev rules '
+        f'of a running guest cannot change. Stop the server first.',
     )
+
+
+def _check_attachment(
+    instance: Any, new: devices.Device, rules: Sequence[udev_rules.Rule]
+) -> None:
+    context = nova_context.get_admin_context()
+    instance = database.load_instance(context, instance.uuid)
+    attached = listing.all_devices(context, instance)
+    if tag := udev_rules.misled_by(new, attached, rules):
+        raise _held(new.type, tag)
 
 
 class DeviceTags:
@@ -84,17 +94,22 @@ class DeviceTags:
         self._publish(context, instance_id)
         return effect
 
-    def before_attach(self, instance: Any, kind: str, tag: str | None) -> None:
-        """Refuse a tag that the udev rules give to a device in the guest."""
-        if not (self._is_supported and tag):
-            return
-        rules = self._driver.current_rules(instance)
-        if holder := udev_rules.holder(rules or (), kind, tag):
-            context = nova_context.get_admin_context()
-            instance = database.load_instance(context, instance.uuid)
-            attached = listing.all_devices(context, instance)
-            if holder in map(udev_rules.pattern, attached):
-                raise _held(kind, tag)
+    def before_volume_attach(
+        self, instance: Any, volume_id: str, tag: str | None
+    ) -> None:
+        if rules := self._rules(instance):
+            new = devices.Device(volume_id, 'volume', tag, serial=volume_id)
+            _check_attachment(instance, new, rules)
+
+    def before_port_attach(
+        self, context: Any, instance: Any, port_id: str | None, tag: str | None
+    ) -> None:
+        if rules := self._rules(instance):
+            new = devices.Device(port_id or '', 'port', tag)
+            if port_id:
+                port = self._network_api.show_port(context.elevated(), port_id)
+                new = dataclasses.replace(new, mac=port['port']['mac_address'])
+            _check_attachment(instance, new, rules)
 
     def before_detach(self, context: Any, mapping: Any) -> None:
         """Record that a volume loses its tag: it may be attached untagged."""
@@ -154,19 +169,26 @@ class DeviceTags:
         )
         return effect
 
+    def _rules(self, instance: Any) -> Sequence[udev_rules.Rule] | None:
+        if not self._is_supported:
+            return None
+        rules: Sequence[udev_rules.Rule] = self._driver.current_rules(instance)
+        return rules
+
     def _check_rules(
         self, context: Any, instance: Any, device_id: str, tag: str | None
     ) -> devices.Effect:
         """Refuse a tag that the udev rules hold, or say when they get it."""
-        rules = self._driver.current_rules(instance)
-        if rules is None and not rule_request.is_made_by(instance):
+        rules = self._rules(instance)
+        if rules is None and not self._driver.will_give_rules(instance):
             return devices.Effect.NOW
-        attached = listing.all_devices(context, instance)
-        device = next(each for each in attached if each.id == device_id)
         if not tag:
             return devices.Effect.AT_POWER_ON
+        attached = listing.all_devices(context, instance)
+        device = next(each for each in attached if each.id == device_id)
         holder = udev_rules.holder(rules or (), device.type, tag)
-        if holder not in (None, udev_rules.pattern(device)):
+        is_held = holder not in (None, udev_rules.pattern(device))
+        if is_held and tag != device.tag:
             raise _held(device.type, tag)
         if device in udev_rules.recognizable(attached):
             return devices.Effect.AT_POWER_ON

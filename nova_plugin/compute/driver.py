@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 import pathlib
 from typing import Any
 
+from nova import exception
 from nova.api.metadata import base
 from nova.compute import task_states
 from nova.compute import vm_states
@@ -60,7 +61,20 @@ class LibvirtDriver(driver.LibvirtDriver):
         """Return the udev rules of a guest that has not been powered off."""
         if instance.vm_state == vm_states.STOPPED:
             return None
-        return smbios.rules_in(self._host.get_guest(instance).get_xml_desc())
+        try:
+            xml = self._host.get_guest(instance).get_xml_desc()
+        except exception.InstanceNotFound:
+            return None
+        return smbios.rules_in(xml)
+
+    def will_give_rules(self, instance: Any) -> bool:
+        """Return whether the guest's next power-on has udev rules."""
+        if not rule_request.is_made_by(instance):
+            return False
+        try:
+            return smbios.has_table(self._definition(instance))
+        except exception.InstanceNotFound:
+            return True
 
     def reboot(
         self,

@@ -18,7 +18,6 @@ from nova_plugin.compute import endpoint
 from nova_plugin.compute import notifications
 from nova_plugin.compute import one_time_use
 from nova_plugin.compute import resource_tracker
-from nova_plugin.device_tags import devices
 from nova_plugin.device_tags import tag_rules
 from nova_plugin.one_time_use.tracker import claims
 
@@ -169,7 +168,7 @@ class ComputeManager(manager.ComputeManager):
             tag_rules.check_new_nic(
                 CONF, context, instance, tag, self.network_api
             )
-            self._tags.before_attach(instance, devices.NIC, tag)
+            self._tags.before_port_attach(context, instance, port_id, tag)
             return super()._attach_interface(
                 context, instance, network_id, port_id, requested_ip, tag
             )
@@ -182,7 +181,9 @@ class ComputeManager(manager.ComputeManager):
         if 'id' not in block_device_obj:
             tag = block_device_obj.tag
             tag_rules.check_new_disk(CONF, bdms, tag)
-            self._tags.before_attach(instance, devices.DISK, tag)
+            self._tags.before_volume_attach(
+                instance, block_device_obj.volume_id, tag
+            )
         return super()._get_device_name_for_instance(
             instance, bdms, block_device_obj
         )

@@ -10,12 +10,12 @@ from nova_plugin.device_tags import refusals
 from nova_plugin.device_tags import tag_rules
 from outfitter import errors
 
-_KEY = 'outfitter:tag'
+KEY = 'outfitter:tag'
 _MAX_LENGTH = parameter_types.tag['maxLength']
 
 
 def of_volume(volume: Mapping[str, Any]) -> str | None:
-    tag = volume.get('volume_metadata', {}).get(_KEY)
+    tag = volume.get('volume_metadata', {}).get(KEY)
     return _checked(tag, f'Volume {volume["id"]}')
 
 
@@ -32,14 +32,14 @@ def of_ports(
 def _of_port(port: Mapping[str, Any]) -> str | None:
     owner = f'Port {port["id"]}'
     tags = [
-        text.removeprefix(f'{_KEY}=')
+        text.removeprefix(f'{KEY}=')
         for text in port.get('tags', ())
-        if text.startswith(f'{_KEY}=')
+        if text.startswith(f'{KEY}=')
     ]
     if len(tags) > 1:
         raise refusals.refusal(
             errors.Code.REQUEST_INVALID,
-            f'{owner} has {len(tags)} tags that start with "{_KEY}=". A NIC '
+            f'{owner} has {len(tags)} tags that start with "{KEY}=". A NIC '
             f'takes one.',
         )
     return _checked(next(iter(tags), None), owner)
@@ -51,7 +51,7 @@ def _checked(tag: str | None, owner: str) -> str | None:
     if len(tag) > _MAX_LENGTH or re.search('[,/]', tag):
         raise refusals.refusal(
             errors.Code.REQUEST_INVALID,
-            f"{owner} has '{tag}' as its {_KEY}. A tag has up to "
+            f"{owner} has '{tag}' as its {KEY}. A tag has up to "
             f'{_MAX_LENGTH} characters, and no comma or slash.',
         )
     tag_rules.check_characters([tag])

@@ -17,6 +17,7 @@ from nova_plugin.device_tags import devices
 from nova_plugin.device_tags import rendering
 from nova_plugin.device_tags import udev_rules
 
+_TABLE = 'sysinfo[@type="smbios"]'
 _PREFIX = 'outfitter:'
 # These rules come after those that rename a NIC, so that they know its name.
 _RULES = 'io.systemd.credential.binary:udev.rules.90-outfitter='
@@ -75,13 +76,17 @@ def rules_in(xml: str) -> list[udev_rules.Rule] | None:
     return None
 
 
+def has_table(xml: str) -> bool:
+    return etree.fromstring(xml).find(_TABLE) is not None
+
+
 def with_oem_strings(xml: str, strings: Iterable[str]) -> str | None:
     """Return a domain's XML with these strings in place of our earlier ones.
 
     Return None if the domain has no SMBIOS table. Nova gives one only to x86.
     """
     root = etree.fromstring(xml)
-    table = root.find('sysinfo[@type="smbios"]')
+    table = root.find(_TABLE)
     if table is None:
         return None
     section = table.find('oemStrings')

@@ -108,6 +108,22 @@ def holder(rules: Iterable[Rule], kind: str, tag: str) -> str | None:
     )
 
 
+def misled_by(
+    new: devices.Device,
+    attached: Sequence[devices.Device],
+    rules: Sequence[Rule],
+) -> str | None:
+    """Return a tag that would lead to the wrong device after an attachment."""
+    for tagged, others in [
+        (new, attached),
+        *((each, [new]) for each in attached),
+    ]:
+        held_by = tagged.tag and holder(rules, tagged.type, tagged.tag)
+        if held_by and held_by in map(pattern, others):
+            return tagged.tag
+    return None
+
+
 def _line(device: devices.Device, tag: str) -> str:
     line = (
         f'ENV{{.{device.type.upper()}}}=="{pattern(device)}", '

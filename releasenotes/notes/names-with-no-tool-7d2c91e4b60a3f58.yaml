@@ -20,11 +20,6 @@ upgrade:
     The guest tool is now ``/usr/bin/outfitter-udev``. ``install`` replaces a
     copy in ``/usr/local/bin`` with a link to it.
   - |
-    ``openstack server device cloud-config`` prints a MIME multipart, to which
-    cloud-config can be appended as before. If you put its output into a
-    multipart of your own, as ``text/cloud-config``, use its
-    ``text/cloud-boothook`` part there instead.
-  - |
     Upgrade the guest tool in guests that have a volume with
     ``device_type=lun`` on the same controller as a tagged disk with no serial.
     An earlier tool may give that disk no link.

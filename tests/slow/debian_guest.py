@@ -7,9 +7,12 @@ from tests import helpers
 from tests.system.nova_plugin import base
 
 BY_TAG = '/dev/disk/by-tag'
-MOUNTS = f"""\
+OWN_CONFIG = f"""\
 mounts:
   - [{BY_TAG}/scratch, /srv, auto, defaults]
+# This replaces the key of the same name that the tool comes with.
+bootcmd:
+  - echo café >/run/mine
 """
 
 
@@ -43,10 +46,11 @@ class DebianTestCase(base.GuestTestCase):
                 base.blank_disk(3, tag='scratch'),
             ],
             helpers.run('openstack', 'server', 'device', 'cloud-config')
-            + MOUNTS,
+            + OWN_CONFIG,
             **options,
         )
         self.shell('cloud-init status --wait')
+        self.assertEqual('café\n', self.shell('cat /run/mine'))
 
     def untagged_disk(self):
         return next(

@@ -1,8 +1,6 @@
 import ast
 import base64
-import email
 import io
-import lzma
 import os
 import pathlib
 import subprocess
@@ -38,20 +36,19 @@ def code_of(source):
 
 class UserDataTest(machines.TestCase):
     def test_users_own_keys_are_appended_and_leave_the_installer_alone(self):
-        own = 'bootcmd:\n  - echo mine\n'
-        hook, config = (
-            part.get_payload()
-            for part in email.message_from_string(
-                user_data.render([settings.Setting.AZIMUTH_NAMES]) + own
-            ).get_payload()
-        )
+        text = user_data.render([settings.Setting.AZIMUTH_NAMES])
+        (command,) = yaml.safe_load(text)['bootcmd']
 
-        self.assertEqual(['echo mine'], yaml.safe_load(config)['bootcmd'])
-        payload = hook.split("'''")[1]
-        self.assertEqual(
-            archive.program(), lzma.decompress(base64.b64decode(payload))
+        config = yaml.safe_load(text + 'bootcmd: [echo café]\n')
+
+        self.assertEqual(['echo café'], config['bootcmd'])
+        self.assertEqual(command, config['random_seed']['command'])
+        unpack, _, rest = command[-1].partition('\nEND\n')
+        unpacked = subprocess.check_output(
+            ['sh', '-c', unpack.replace('>/run/outfitter-udev.pyz', '')]
         )
-        self.assertIn('.pyz install --azimuth-names ', hook)
+        self.assertEqual(archive.program(), unpacked)
+        self.assertIn('.pyz install --azimuth-names\n', rest)
 
     def test_half_of_novas_limit_is_left_for_the_user(self):
         text = user_data.render(settings.Setting)

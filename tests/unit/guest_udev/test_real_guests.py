@@ -74,6 +74,13 @@ class LunTest(DiskTestCase):
                 {'tmp': 'sda'}, self.resolve(self.local, origin=DRIVE)
             )
 
+    def test_lun_in_a_detached_volumes_place_does_not_get_its_tag(self):
+        self.scsi_disk('sdb', 1, 'PUREA1B2', vendor='PURE')
+        self.assertEqual(
+            {'db': 'no such device is at its address'},
+            self.resolve(on_scsi('db', 1, serial=machines.VOLUME)),
+        )
+
     def test_lun_is_found_only_by_an_address_from_the_metadata_service(self):
         self.scsi_disk('sdb', 1, OTHER_VOLUME, vendor='LIO-ORG')
         entries = self.local, on_scsi('db', 1)

@@ -117,6 +117,14 @@ class OwnTagsTest(tags.TagsTestCase):
         self.assertEqual(400, refusal.status_code)
         self.assertIn(f'Port {PORTS[0]} has 2 tags', refusal.text)
 
+    def test_refusal_for_a_shelved_server_names_the_property(self):
+        self.boot([], networks='none')
+        self._shelve_server(self.server)
+        self.volume_tags[FIRST] = 'db'
+        refusal = self.attach_untagged_volume(FIRST)
+        self.assertEqual(400, refusal.status_code)
+        self.assertIn('has the property outfitter:tag', refusal.text)
+
     def test_untagged_nics_are_attached_side_by_side(self):
         self.boot([], networks='none')
         both, results = threading.Barrier(2, timeout=20), []

@@ -3,6 +3,7 @@
 from unittest import mock
 
 from nova import service
+from nova.tests import fixtures as nova_fixtures
 from nova.tests.functional.libvirt import base as libvirt_base
 from oslo_utils.fixture import uuidsentinel
 
@@ -127,6 +128,27 @@ class HeldTagTest(RulesTestCase):
         self.assertEqual(
             200, self.attach_volume('db', uuidsentinel.other).status_code
         )
+
+    def test_old_holder_cannot_return_while_another_has_its_tag(self):
+        port = nova_fixtures.NeutronFixture.port_1['id']
+        self.neutron._ports[port]['mac_address'] = 'fa:16:3e:00:00:99'
+
+        def attach_port(**tag):
+            body = {'interfaceAttachment': {'port_id': port, **tag}}
+            return self.request('POST', f'{self.path}/os-interface', body)
+
+        self.attach_volume('db')
+        attach_port(tag='back')
+        self._reboot_server(self.server, hard=True)
+        self.api.delete_server_volume(self.server['id'], uuidsentinel.volume)
+        self._detach_interface(self.server, port)
+        self.attach_volume('db', uuidsentinel.other)
+        self.attach_nic('back')
+
+        for refusal in (self.attach_volume('old'), attach_port()):
+            self.assertEqual(409, refusal.status_code, refusal.text)
+        unchanged = self.change(self.devices()['db'], 'db')
+        self.assertEqual('at_power_on', unchanged)
 
 
 class MoveTest(libvirt_base.LibvirtMigrationMixin, RulesTestCase):
