@@ -8,6 +8,7 @@ from tests import helpers
 from tests.slow.cloud_sandbox import base
 
 NEEDING_THE_PLUGINS = (
+    'baremetal deploy drift list',
     'baremetal deploy plan show node-0',
     'baremetal deploy template create CUSTOM_B --alias CUSTOM_C --steps []',
     'baremetal deploy template disable CUSTOM_A --resource-class baremetal',
@@ -15,12 +16,16 @@ NEEDING_THE_PLUGINS = (
     'baremetal deploy template set CUSTOM_A --alias CUSTOM_B',
     'extra spec list',
     'extra spec show hw:cpu_policy',
+    'flavor capacity tiny',
     'flavor create new --validation strict',
+    'flavor explain tiny',
     'flavor set tiny --validation strict',
     'flavor validate --all',
     'otu device clean sandbox-pci 0000:81:00.0',
+    'otu device history',
     'otu device list',
     'otu device release sandbox-pci 0000:81:00.0 --reason Clean',
+    'otu device retire sandbox-pci 0000:81:00.0 --reason Worn',
     'otu device show sandbox-pci 0000:81:00.0',
     'server device list guest',
     'server device set guest /dev/vda --tag root',

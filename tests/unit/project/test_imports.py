@@ -12,7 +12,7 @@ PRODUCTS = {
     'guest_udev': set(),
     'ironic_plugin': {'ironic', 'outfitter'},
     'neutron_ovs_ext': {'neutron', 'neutron_lib', 'outfitter'},
-    'nova_plugin': {'nova', 'outfitter'},
+    'nova_plugin': {'guest_udev', 'nova', 'outfitter'},
     'osc_plugin': {'guest_udev', 'outfitter'},
     'outfitter': set(),
     'tempest_plugin': set(),

@@ -74,6 +74,7 @@ class PackagingTest(unittest.TestCase):
         for_tools = {
             'console_scripts',
             'openstack.cli.baremetal_deploy_template_create',
+            'openstack.cli.baremetal_deploy_template_list',
             'openstack.cli.baremetal_deploy_template_set',
             'openstack.cli.baremetal_deploy_template_show',
             'openstack.cli.extension',

@@ -18,6 +18,7 @@ MODULES = {
     'nova_plugin.one_time_use.cleaners.base',
     'osc_plugin.baremetal',
     'osc_plugin.extra_specs',
+    'osc_plugin.flavors',
     'osc_plugin.otu_history',
     'osc_plugin.resources',
 }
