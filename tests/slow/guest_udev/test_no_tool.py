@@ -91,7 +91,7 @@ class Debian13TestCase(base.GuestTestCase):
             return reports and reports[-1]['boot'] not in self.boots
 
         try:
-            process.wait_until(has_reported, 'it reports', self.PATIENCE, 2)
+            process.wait_until(has_reported, 'it reports', self.PATIENCE, 1)
         except Exception as exc:
             exc.add_note(str(console[0])[-4000:])
             raise
