@@ -120,7 +120,7 @@ class PhasesTest(PluginTestCase):
         plugins = self.stack(ALL, TEMPEST_PLUGINS='other', **DEVICES)
 
         self.assertEqual(f'other {tests.ROOT}\n', plugins)
-        self.assertEqual(5, len(self.features()))
+        self.assertEqual(6, len(self.features()))
         self.assertEqual(
             [
                 f'setup_develop {tests.ROOT}',
@@ -149,6 +149,13 @@ class PhasesTest(PluginTestCase):
         self.assertFalse(unit.exists())
         self.assertRegex(self.calls()[-1], '^outfitter-metadata .* cleanup$')
 
+    def test_scheduler_is_replaced_until_the_cloud_is_unstacked(self):
+        self.stack(f'{NOVA},n-sch', Q_AGENT='ovn')
+        (unit,) = self.root.glob('systemd/devstack@n-sch.service.d/*.conf')
+        self.assertIn('/outfitter-nova-scheduler --config', unit.read_text())
+        self.stack(f'{NOVA},n-sch', ['unstack'], Q_AGENT='ovn')
+        self.assertFalse(unit.exists())
+
     def test_status_check_finds_each_feature_on(self):
         self.stack(ALL, **DEVICES)
         details = {
@@ -172,7 +179,8 @@ class PhasesTest(PluginTestCase):
 
         self.assertEqual(f'{tests.ROOT}\n', plugins)
         self.assertEqual(
-            {'device_tags', 'extra_spec_validation'}, self.features()
+            {'device_tags', 'extra_spec_validation', 'flavor_explanation'},
+            self.features(),
         )
         self.assertEqual({}, self.changes('neutron') | self.changes('ironic'))
         self.assertNotIn(('pci', 'device_spec'), self.changes('nova'))
