@@ -22,6 +22,7 @@ from outfitter import microversion
 from tests import clients
 from tests import manual
 from tests.functional.nova_plugin import base
+from tests.functional.nova_plugin.device_tags import definitions
 from tests.functional.nova_plugin.device_tags import tags
 from tests.functional.nova_plugin.one_time_use import otu
 
@@ -182,6 +183,7 @@ class WithoutOutfitterTest(ClientMixin, base.NovaTestCase):
 class ServerDevicesTest(ClientMixin, tags.TagsTestCase):
     def setUp(self):
         super().setUp()
+        definitions.keep(self)
         self.boot(nics=['web'])
         self.connect()
 

@@ -1,5 +1,6 @@
 """Which servers get udev rules, and the changes of tag that those forbid."""
 
+import re
 from unittest import mock
 
 from nova import service
@@ -83,6 +84,12 @@ class RequestTest(RulesTestCase):
         self.api.post_server_metadata(self.server['id'], {KEY: 'false'})
         self._reboot_server(self.server, hard=True)
         self.assertIsNone(self.names())
+
+    def test_guest_with_no_smbios_table_is_promised_no_rules(self):
+        self.boot(['web'], metadata={KEY: 'true'})
+        bare = re.sub('(?s)<sysinfo.*</sysinfo>', '', self.domain.defined)
+        self.domain.defined = self.domain.power_ons[-1] = bare
+        self.assertEqual('now', self.change(self.devices()['web'], 'front'))
 
 
 class HeldTagTest(RulesTestCase):
