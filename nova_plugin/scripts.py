@@ -25,7 +25,8 @@ def device_cleaner() -> None:
 
 def flavor_lint() -> int:
     # What Nova and its libraries have to say would hide the findings.
-    logging.disable(logging.WARNING)
+    # Before 2026.1 it starts eventlet, which even logs an error.
+    logging.disable(logging.ERROR)
     if not sys.warnoptions:
         warnings.simplefilter('ignore')
     status: int = upstream.FLAVOR_LINT.launch(

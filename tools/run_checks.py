@@ -28,6 +28,14 @@ OLDER_RELEASES = {
     '2025.2': ('3.13', ('contracts', 'unit')),
     '2025.1': ('3.12', ('contracts', 'unit')),
 }
+# That stage leaves these functional tests out, to keep CI in its time. They
+# are about Outfitter's own logic more than about a release of Nova.
+NEWEST_ONLY = (
+    r'^tests\.functional\.nova_plugin\.(extra_specs\.test_agreement|'
+    r'one_time_use\.test_(cleaning|costs|drives|faults|ledger|outages|trust))'
+)
+# The environment variable with a pattern for the tests to leave out.
+EXCLUDE = 'OUTFITTER_TEST_EXCLUDE'
 # These tests start sandboxes themselves or need none, so they run outside the
 # shared one.
 OUTSIDE = ('cloud_sandbox', 'nova_fixtures', 'project')
@@ -90,7 +98,11 @@ class Checks:
     def releases(self) -> None:
         """Run the releases side by side, as each often uses only one core."""
         runs = {
-            release: ['tools/test', *self._set_up(release, python), *stages]
+            release: [
+                *('env', f'{EXCLUDE}={NEWEST_ONLY}', 'tools/test'),
+                *self._set_up(release, python),
+                *stages,
+            ]
             for release, (python, stages) in OLDER_RELEASES.items()
         }
         with futures.ThreadPoolExecutor(len(runs)) as pool:
@@ -227,6 +239,8 @@ class Checks:
         options: Sequence[str] = (),
     ) -> None:
         _say(str(folder))
+        if pattern := os.environ.get(EXCLUDE):
+            options = [*options, f'--exclude-regex={pattern}']
         with tempfile.TemporaryDirectory() as results:
             returncode, lines = _echoed(
                 [
