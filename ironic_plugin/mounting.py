@@ -28,9 +28,9 @@ def run_api() -> None:
     """Run ``ironic-api`` with the plugin."""
     main = pkgutil.resolve_name(f'{compat.COMMANDS}.api:main')
     from ironic_plugin.db import schema
+    from outfitter import program
 
-    # oslo.config finds ironic-api.conf by the name of the program.
-    sys.argv[0] = 'ironic-api'
+    program.run_as('ironic-api')
     _wrap_applications(required)
     try:
         main()

@@ -59,6 +59,7 @@ API = upstream.Contract(
             'self topic version'
         ),
         **compat.API_NAMES,
+        **upstream.LOG_NAME,
     },
     hooks={
         f'{_V1}.bios': 'convert_with_links',

@@ -11,6 +11,7 @@ AGENT = upstream.Contract(
     'neutron',
     modules=['neutron_ovs_ext.extension'],
     names={
+        f'{_AGENT}().agent_state': None,
         # Its constructor keeps the os-ken application as ``_app``.
         _SWITCH: None,
         f'{_SWITCH}._get_dp': 'self',
@@ -61,6 +62,7 @@ AGENT = upstream.Contract(
         'neutron.agent.l2.l2_agent_extensions_manager': (
             'delete_port handle_port'
         ),
+        f'{_OVS}.ovs_neutron_agent': 'notify_init_event',
         _AGENT: 'delete_port handle_port',
         f'{_AGENT}._handle_ovs_restart': 'OVS_RESTARTED',
         _CACHE: 'AFTER_DELETE AFTER_UPDATE',

@@ -1,6 +1,5 @@
 """Which of Nova's services this host has, and which of them use Outfitter."""
 
-import configparser
 import dataclasses
 import json
 import pathlib
@@ -9,6 +8,7 @@ from typing import Any
 from oslo_config import cfg
 
 from nova_plugin import conf
+from nova_plugin import paste_file
 from outfitter.config_files import Settings
 from outfitter.status.host import Host
 
@@ -50,7 +50,6 @@ class Api:
     def of(cls, host: Host) -> 'Api':
         settings = host.settings('nova', 'nova-api')
         paste_option = cfg.StrOpt('api_paste_config', default='api-paste.ini')
-        paste = configparser.RawConfigParser()
         database = settings.get('api_database', cfg.StrOpt('connection'))
         file = settings.get('wsgi', paste_option)
         path = settings.find_file(file)
@@ -60,25 +59,15 @@ class Api:
             and not (database or settings.shares_folder_with(path))
         ):
             path = None  # The operator named another service's files.
-        if path:
-            paste.read_string(pathlib.Path(path).read_text(), path)
-        elif database and file != paste_option.default:
+        if not path and database and file != paste_option.default:
             raise ValueError(f'[wsgi] api_paste_config names no file: {file}')
-        compute = _uses_our_app(paste, 'osapi_compute_app_v21', 'compute')
-        metadata = _uses_our_app(paste, 'metaapp', 'metadata')
+        compute, metadata = (
+            path is not None
+            and paste_file.uses_outfitter(pathlib.Path(path), app)
+            for app in ('compute', 'metadata')
+        )
         is_on_host = compute or metadata or bool(path and database)
         return cls(settings, compute, metadata, is_on_host)
-
-
-def _uses_our_app(
-    paste: configparser.RawConfigParser, section: str, app: str
-) -> bool:
-    use = paste.get(f'app:{section}', 'use', fallback='')
-    if use.lower().startswith('egg:outfitter') and not use.endswith(f'#{app}'):
-        raise ValueError(
-            f'[app:{section}] has {use}. Change it to egg:outfitter#{app}.'
-        )
-    return use.lower() == f'egg:outfitter#{app}'
 
 
 @dataclasses.dataclass(frozen=True)

@@ -4,9 +4,10 @@ The interface has a namespace of its own on Nova's compute topic. Its versions:
 
 * 1.1, in the first release: ``set_device_tag``, ``list_otu_devices``,
   ``show_otu_device``, ``clean_otu_device`` and ``release_otu_device``.
-* 1.2: ``read_clock``, ``clean_new_otu_devices``, ``release_new_otu_devices``
-  and ``retire_otu_device``. Each method that changes something takes a
-  ``deadline``, and ``set_device_tag`` returns when it takes effect.
+* 1.2: ``read_clock``, ``list_services``, ``clean_new_otu_devices``,
+  ``release_new_otu_devices`` and ``retire_otu_device``. Each method that
+  changes something takes a ``deadline``, and ``set_device_tag`` returns when
+  it takes effect.
 
 A call can block for as long as the message queue is unreachable, whatever its
 timeout. The API makes them all through ``nova_plugin.api.hosts``.
@@ -80,6 +81,19 @@ class Client:
             return self._call(context, target, 'read_clock')
         except HostUnsupported:
             return None
+
+    def list_services(self, context: Any, host: str, timeout: float) -> Any:
+        """Return the host's services, or None if its Outfitter is older."""
+        target = {'server': host, 'timeout': timeout}
+        try:
+            return self._call(
+                context, target | {'version': '1.2'}, 'list_services'
+            )
+        except HostUnsupported:
+            pass
+        # A host with no Outfitter has answered the same, but lacks this too.
+        self._call(context, target, 'list_otu_devices')
+        return None
 
     def set_device_tag(
         self,

@@ -60,6 +60,8 @@ API = upstream.Contract(
         ),
         compat.VOLUME_ATTACHMENT_CONTROLLER: None,
         'nova.api.wsgi:Router.__init__': 'self mapper',
+        'nova.db.main.models:ComputeNode.hypervisor_type': None,
+        'nova.db.main.models:Service.disabled': None,
         'nova.api.wsgi:Router()._router': None,
         'nova.policy:_ENFORCER': None,
         **_DEFINITIONS,
@@ -136,6 +138,7 @@ SCHEDULER = upstream.Contract(
         ),
         'nova.scheduler.utils:ResourceRequest()._rg_by_id': None,
         'nova.service:SERVICE_MANAGERS': None,
+        **upstream.LOG_NAME,
     },
     repeats={
         'nova.compute.claims:Claim._test_numa_topology': 'e98c1187 d088a69c',
@@ -255,6 +258,7 @@ COMPUTE = upstream.Contract(
             'self name_or_uuid [cacheonly]'
         ),
         'nova.service:SERVICE_MANAGERS': None,
+        **upstream.LOG_NAME,
         **compat.COMPUTE_NAMES,
         **_NOTIFICATIONS,
     },

@@ -22,6 +22,9 @@ from outfitter.differences import uses
 
 LOG = logging.getLogger(__name__)
 
+#: What ``outfitter.program`` relies on, for the contracts of its commands.
+LOG_NAME = {'oslo_log.handlers:_get_binary_name': ''}
+
 
 class UnsupportedService(Exception):
     """The installed service differs from those the plugin was made for."""

@@ -64,11 +64,16 @@ def connect(transport, **settings):
 
 
 def run_command(name, *arguments, **clients):
-    """Run a command as the shell would, with its hooks. Return its output.
+    """Run a command, and return its output."""
+    return attempt_command(name, *arguments, **clients)[1]
+
+
+def attempt_command(name, *arguments, **clients):
+    """Run a command as the shell would. Return its status, output and errors.
 
     :param clients: The attributes of the shell's client manager.
     """
-    shell = mock.Mock(stdout=io.StringIO())
+    shell = mock.Mock(stdout=io.StringIO(), stderr=io.StringIO())
     shell.command_manager.namespace = 'openstack.cli'
     shell.client_manager.configure_mock(**clients)
     if name == 'flavor set':
@@ -82,5 +87,5 @@ def run_command(name, *arguments, **clients):
         )
     )
     command = entry_point.load()(shell, None, name)
-    command.run(command.get_parser(name).parse_args(arguments))
-    return shell.stdout.getvalue()
+    status = command.run(command.get_parser(name).parse_args(arguments))
+    return status, shell.stdout.getvalue(), shell.stderr.getvalue()

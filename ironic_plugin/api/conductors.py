@@ -26,25 +26,36 @@ class NoHook(errors.Refused):
 
 def ask(node: Any, method: str, *args: object) -> Any:
     """Call a method of ``OutfitterPlanner`` in the node's own conductor."""
-    rpcapi = api.request.rpcapi
-    client = rpcapi._prepare_call(rpcapi.get_topic_for(node), _RPC_VERSION)
-    call = functools.partial(
-        client.call,
-        api.request.context,
-        'object_class_action_versions',
-        objname=_PLANNER,
-        object_versions=_PLANNER_VERSIONS,
-        kwargs={},
-    )
-    try:
-        return call(objmethod=method, args=list(args))
-    except Exception as exc:
-        if _lacks_hook(exc, lambda: call(objmethod='ping', args=[])):
-            raise NoHook(
-                f'The conductor of node {node.uuid} does not have '
-                f"Outfitter's hook."
-            ) from exc
-        raise
+    topic = api.request.rpcapi.get_topic_for(node)
+    return Planner(topic, f'node {node.uuid}').call(method, *args)
+
+
+class Planner:
+    """``OutfitterPlanner`` in one conductor. Any thread may call it."""
+
+    def __init__(self, topic: str, subject: str) -> None:
+        """:param subject: What the conductor is called after, in an error."""
+        client = api.request.rpcapi._prepare_call(topic, _RPC_VERSION)
+        self._subject = subject
+        self._send = functools.partial(
+            client.call,
+            api.request.context,
+            'object_class_action_versions',
+            objname=_PLANNER,
+            object_versions=_PLANNER_VERSIONS,
+            kwargs={},
+        )
+
+    def call(self, method: str, *args: object) -> Any:
+        try:
+            return self._send(objmethod=method, args=list(args))
+        except Exception as exc:
+            if _lacks_hook(exc, lambda: self._send(objmethod='ping', args=[])):
+                raise NoHook(
+                    f'The conductor of {self._subject} does not have '
+                    f"Outfitter's hook."
+                ) from exc
+            raise
 
 
 class Indirection:

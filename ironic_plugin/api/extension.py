@@ -21,6 +21,7 @@ from ironic_plugin.api import plans
 from ironic_plugin.api import policies
 from ironic_plugin.api import provisioning
 from ironic_plugin.api import response_masking
+from ironic_plugin.api import services
 from ironic_plugin.api import step_policies
 from ironic_plugin.api import templates
 from ironic_plugin.api import versions
@@ -30,7 +31,8 @@ import outfitter.errors
 
 # Ironic serves each route with or without /v1, and with or without .json.
 _OWN_ROUTES = re.compile(
-    rf'(/v1)?/({drift.PATH}|{plans.PATH}|{templates.PATH}|{versions.PATH})'
+    rf'(/v1)?/({drift.PATH}|{plans.PATH}|{services.PATH}|{templates.PATH}|'
+    rf'{versions.PATH})'
     rf'(\.json)?(/|$)'
 )
 _REPLACED_ROUTES = re.compile(
@@ -57,6 +59,7 @@ def install(application: WSGIApplication) -> WSGIApplication:
         {
             drift.PATH: drift.DriftController(),
             plans.PATH: plans.PlansController(),
+            services.PATH: services.ServicesController(),
             versions.PATH: versions.VersionsController(),
             templates.PATH: templates.TemplatesController(),
             templates.UPSTREAM_PATH: templates.UpstreamTemplatesController(),

@@ -6,6 +6,7 @@ from oslo_policy import policy
 SHOW_VERSIONS = 'outfitter:versions:show'
 SHOW_PLAN = 'outfitter:deploy-plans:show'
 LIST_DRIFT = 'outfitter:deploy-drift:index'
+LIST_SERVICES = 'outfitter:conductors:index'
 
 _RULES = [
     policy.DocumentedRuleDefault(
@@ -28,6 +29,13 @@ _RULES = [
         check_str='rule:baremetal:deploy_template:get',
         description='List how active nodes differ from what was deployed.',
         operations=[{'method': 'GET', 'path': '/v1/deploy-drift'}],
+        scope_types=['system', 'project'],
+    ),
+    policy.DocumentedRuleDefault(
+        name=LIST_SERVICES,
+        check_str='rule:baremetal:conductor:get',
+        description="List the conductors, and Outfitter's version in each.",
+        operations=[{'method': 'GET', 'path': '/v1/outfitter-services'}],
         scope_types=['system', 'project'],
     ),
 ]

@@ -15,6 +15,7 @@ from ironic_plugin.conductor import deploy_record
 from ironic_plugin.conductor import deploy_request
 from ironic_plugin.conductor.deploy_request import DeployRequest
 from ironic_plugin.plan import origins
+from outfitter import parts
 
 
 class OutfitterPlanner(base.IronicObject):
@@ -23,6 +24,10 @@ class OutfitterPlanner(base.IronicObject):
     @classmethod
     def ping(cls, context: Any) -> bool:
         return True
+
+    @classmethod
+    def outfitter_version(cls, context: Any) -> str:
+        return parts.VERSION
 
     @classmethod
     def preview(

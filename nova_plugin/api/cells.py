@@ -7,6 +7,7 @@ Nova's own requests needs.
 """
 
 from collections.abc import Callable, Collection
+import dataclasses
 import functools
 from typing import Any
 
@@ -16,6 +17,7 @@ from nova import objects
 from nova import rpc
 from nova import servicegroup
 from nova.db.main import api as database
+from nova.db.main import models
 import sqlalchemy
 
 from nova_plugin import rpcapi
@@ -33,6 +35,15 @@ _CALL_THREADS = 512
 
 class Unreachable(Exception):
     """The cell's database or message queue did not answer."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Role:
+    """What Nova's database says of a compute host."""
+
+    is_disabled: bool = False
+    #: False for a service that has only Ironic's nodes, or none.
+    is_hypervisor: bool = True
 
 
 class Cell:
@@ -76,6 +87,14 @@ class Cell:
         up: list[str] = self._check(_DATABASE, find, context)
         return up
 
+    def roles(self, context: Any) -> dict[str, Role]:
+        """Return the role of each of the cell's compute hosts.
+
+        :raises Unreachable:
+        """
+        found: dict[str, Role] = self._check(_DATABASE, _read_roles, context)
+        return found
+
     def check_queue(self, context: Any) -> None:
         """Raise Unreachable unless the message queue takes a message."""
         self._check(_QUEUE, self._client.check_queue, context)
@@ -101,6 +120,27 @@ class Cell:
             if service.host in hosts
             and self._servicegroup.service_is_up(service)
         ]
+
+
+@database.pick_context_manager_reader
+def _read_roles(context: Any) -> dict[str, Role]:
+    service, node = models.Service, models.ComputeNode
+    hypervisors = set(
+        context.session.scalars(
+            sqlalchemy.select(node.host).where(
+                node.deleted == 0, node.hypervisor_type != 'ironic'
+            )
+        )
+    )
+    services = context.session.execute(
+        sqlalchemy.select(service.host, service.disabled).where(
+            service.deleted == 0, service.binary == _BINARY
+        )
+    )
+    return {
+        host: Role(bool(disabled), host in hypervisors)
+        for host, disabled in services
+    }
 
 
 def _heartbeat(service: Any) -> float:

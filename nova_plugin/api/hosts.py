@@ -154,6 +154,18 @@ class Hosts:
             for host, answer in cell_answers.result().items()
         }
 
+    def roles(
+        self, context: Any, mappings: Collection[Any]
+    ) -> dict[str, cells.Role]:
+        """Return the roles of these hosts, if their cells answer."""
+        found: dict[str, cells.Role] = {}
+        for cell in set(map(self._cell, mappings)):
+            try:
+                found |= cell.roles(context)
+            except cells.Unreachable as exc:
+                LOG.warning('%s', exc)
+        return found
+
     def _cell(self, mapping: Any) -> cells.Cell:
         cell_mapping = mapping.cell_mapping
         with self._cells_lock:

@@ -1,7 +1,7 @@
 """The metadata application: ``use = egg:outfitter#metadata``."""
 
 import posixpath
-from typing import Any
+from typing import Any, Self
 
 from nova.api.metadata import base
 from nova.api.metadata import handler
@@ -16,6 +16,12 @@ from nova_plugin.device_tags import listing
 
 class MetadataRequestHandler(handler.MetadataRequestHandler):
     """Serves Nova's metadata, with current devices and lockable user data."""
+
+    @classmethod
+    def factory(cls, global_config: Any, **local_config: str) -> Self:
+        # A deployment tool merges our "use" into upstream's section, and
+        # Paste then passes that section's paste.app_factory as an option.
+        return cls()
 
     def __init__(self) -> None:
         upstream.METADATA.check()

@@ -7,6 +7,7 @@ from nova.policies import base
 from oslo_policy import policy
 
 SHOW_VERSIONS = 'outfitter:versions:show'
+LIST_SERVICES = 'outfitter:services:index'
 LIST_DEVICES = 'outfitter:devices:index'
 SHOW_DEVICE = 'outfitter:devices:show'
 UPDATE_DEVICE = 'outfitter:devices:update'
@@ -35,6 +36,13 @@ _RULES = [
         check_str=_ANY_READER,
         description="Show the range of Outfitter's API versions.",
         operations=[{'method': 'GET', 'path': '/outfitter'}],
+        scope_types=['project'],
+    ),
+    policy.DocumentedRuleDefault(
+        name=LIST_SERVICES,
+        check_str=base.ADMIN,
+        description="List Outfitter's services on every compute host.",
+        operations=[{'method': 'GET', 'path': '/outfitter-services'}],
         scope_types=['project'],
     ),
     policy.DocumentedRuleDefault(

@@ -25,6 +25,7 @@ from nova_plugin.api import flavor_scheduling
 from nova_plugin.api import otu_devices
 from nova_plugin.api import otu_history
 from nova_plugin.api import resource
+from nova_plugin.api import services
 from nova_plugin.api import versions
 from outfitter import errors
 from outfitter import microversion
@@ -40,6 +41,7 @@ _REPLACEMENTS = {
 }
 _OWN_ROUTES = {
     versions.VersionsController: [('GET', '/outfitter', 'show')],
+    services.ServicesController: [('GET', '/outfitter-services', 'index')],
     devices.DevicesController: [
         ('GET', '/servers/{server_id}/devices', 'index'),
         ('GET', '/servers/{server_id}/devices/{id}', 'show'),

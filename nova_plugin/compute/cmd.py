@@ -11,6 +11,7 @@ from typing import Any
 from nova import service
 
 from nova_plugin import upstream
+from outfitter import program
 
 MANAGER = 'nova_plugin.compute.manager.ComputeManager'
 
@@ -38,7 +39,6 @@ def make_manager(*args: Any, **kwargs: Any) -> Any:
 
 
 def main() -> None:
-    # oslo.config derives the default file, nova-compute.conf, from this name.
-    sys.argv[0] = 'nova-compute'
+    program.run_as('nova-compute')
     service.SERVICE_MANAGERS['nova-compute'] = f'{__name__}.make_manager'
     compute.main()

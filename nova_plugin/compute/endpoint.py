@@ -1,6 +1,6 @@
 """The compute service's end of the RPC interface in ``rpcapi``."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 import time
 from typing import Any
 
@@ -23,10 +23,17 @@ class Endpoint:
     )
 
     def __init__(
-        self, tags: device_tags.DeviceTags, devices: one_time_use.Devices
+        self,
+        tags: device_tags.DeviceTags,
+        devices: one_time_use.Devices,
+        describe_services: Callable[[], list[dict[str, Any]]],
     ) -> None:
         self._tags = tags
         self._devices = devices
+        self._describe_services = describe_services
+
+    def list_services(self, context: Any) -> list[dict[str, Any]]:
+        return self._describe_services()
 
     def read_clock(self, context: Any) -> float:
         """Return the time by which this host judges a deadline."""

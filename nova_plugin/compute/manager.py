@@ -18,6 +18,7 @@ from nova_plugin.compute import endpoint
 from nova_plugin.compute import notifications
 from nova_plugin.compute import one_time_use
 from nova_plugin.compute import resource_tracker
+from nova_plugin.compute import services
 from nova_plugin.device_tags import tag_rules
 from nova_plugin.one_time_use.tracker import claims
 
@@ -64,7 +65,11 @@ class ComputeManager(manager.ComputeManager):
         self._otu_notifications = notifications.UpdateSender(self.host)
         self.audit_trail = audit.AuditTrail(self.rt)
         self.additional_endpoints.append(
-            endpoint.Endpoint(self._tags, self.otu_devices)
+            endpoint.Endpoint(
+                self._tags,
+                self.otu_devices,
+                functools.partial(services.describe, self.rt),
+            )
         )
 
     def init_host(self, service_ref: Any) -> None:

@@ -4,12 +4,12 @@
 from nova.cmd import scheduler  # isort: skip
 
 import pkgutil
-import sys
 from typing import Any
 
 from nova import service
 
 from nova_plugin import upstream
+from outfitter import program
 
 MANAGER = 'nova_plugin.scheduler.manager.SchedulerManager'
 
@@ -21,7 +21,6 @@ def make_manager(*args: Any, **kwargs: Any) -> Any:
 
 
 def main() -> None:
-    # oslo.config derives the default file nova-scheduler.conf from this name.
-    sys.argv[0] = 'nova-scheduler'
+    program.run_as('nova-scheduler')
     service.SERVICE_MANAGERS['nova-scheduler'] = f'{__name__}.make_manager'
     scheduler.main()

@@ -1,6 +1,7 @@
 """``outfitter-status upgrade check``."""
 
-from collections.abc import Callable
+import argparse
+from collections.abc import Callable, Collection
 import configparser
 import functools
 from importlib import metadata
@@ -16,6 +17,10 @@ from outfitter.status import host
 from outfitter.status import verdict
 
 _ENTRY_POINT_GROUP = 'outfitter.upgrade_checks'
+_USAGE = (
+    'outfitter-status [--config-file FILE]... [--config-dir FOLDER]... '
+    'upgrade check [--json] [--expect FEATURE]...'
+)
 _CONFIGURATION_ERRORS = (
     cfg.Error,
     configparser.Error,
@@ -29,10 +34,11 @@ _CONFIGURATION_ERRORS = (
 def _run(
     check: Callable[[host.Host], verdict.Verdict],
     this_host: host.Host,
+    is_expected: bool,
     _: upgradecheck.UpgradeCommands,
 ) -> upgradecheck.Result:
     try:
-        return check(this_host).result()
+        return check(this_host).result(is_expected)
     except (cfg.ConfigFilesPermissionDeniedError, PermissionError) as exc:
         return upgradecheck.Result(
             upgradecheck.Code.WARNING,
@@ -48,27 +54,48 @@ def _run(
 
 
 class Checks(upgradecheck.UpgradeCommands):
-    def __init__(self, this_host: host.Host) -> None:
+    def __init__(
+        self, this_host: host.Host, expected: Collection[str]
+    ) -> None:
         self._upgrade_checks = tuple(
             (
                 entry_point.name.replace('_', ' ').capitalize(),
-                functools.partial(_run, entry_point.load(), this_host),
+                functools.partial(
+                    _run,
+                    entry_point.load(),
+                    this_host,
+                    entry_point.name in expected,
+                ),
             )
             for entry_point in metadata.entry_points(group=_ENTRY_POINT_GROUP)
         )
 
 
+def _expect_parser() -> argparse.ArgumentParser:
+    """Parse the option that oslo.upgradecheck's own parser cannot be given."""
+    parser = argparse.ArgumentParser(usage=_USAGE, add_help=False)
+    parser.add_argument(
+        '--expect',
+        action='append',
+        default=[],
+        choices=sorted(metadata.entry_points(group=_ENTRY_POINT_GROUP).names),
+        help='Fail if this feature is off. Repeat the option for others.',
+    )
+    return parser
+
+
 def main() -> int:
-    argv = sys.argv[1:]
+    parser = _expect_parser()
+    own, argv = parser.parse_known_args()
+    if {'-h', '--help'} & set(argv):
+        parser.print_help()
+        return 0
     # oslo.upgradecheck accepts any subcommand, and crashes if there is none.
-    if not {'-h', '--help', 'check'} & set(argv):
-        sys.exit(
-            'Usage: outfitter-status [--config-file FILE]... upgrade check '
-            '[--json]'
-        )
+    if 'check' not in argv:
+        sys.exit(f'Usage: {_USAGE}')
     try:
         arguments = config_files.config_options(argv, pathlib.Path.cwd())
-        checks = Checks(host.Host(arguments))
+        checks = Checks(host.Host(arguments), own.expect)
         return upgradecheck.main(
             cfg.ConfigOpts(), 'outfitter', checks, argv, []
         )

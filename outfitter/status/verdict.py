@@ -30,8 +30,11 @@ class Verdict:
         """Whether the service is installed, and its contracts hold."""
         return self._refusal() is None
 
-    def result(self) -> upgradecheck.Result:
+    def result(self, is_expected: bool) -> upgradecheck.Result:
+        """:param is_expected: Whether the feature has to be on."""
         failures, warnings = list(self.failures), list(self.warnings)
+        if is_expected and not self.is_wanted:
+            failures.append('It is expected to be on, on this host.')
         service = self.contracts[0]
         caution = []
         if not service.installed:

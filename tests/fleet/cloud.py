@@ -97,7 +97,9 @@ class Cloud(fixtures.Fixture):
             _API_DATABASE, api_models.CellMapping, api_models.HostMapping
         )
         for cell_id, (cell, hosts) in enumerate(self._cells.items(), 1):
-            self._create_database(cell, cell_models.Service)
+            self._create_database(
+                cell, cell_models.Service, cell_models.ComputeNode
+            )
             self._insert(
                 _API_DATABASE,
                 api_models.CellMapping,
@@ -110,6 +112,9 @@ class Cloud(fixtures.Fixture):
                 [{'cell_id': cell_id, 'host': host} for host in hosts],
             )
             self._insert(cell, cell_models.Service, list(map(_service, hosts)))
+            self._insert(
+                cell, cell_models.ComputeNode, list(map(_node, hosts))
+            )
 
     def _create_database(self, name, *models):
         self._execute('', sqlalchemy.schema.CreateSchema(name))
@@ -134,6 +139,17 @@ def _service(host):
         'binary': 'nova-compute',
         'topic': 'compute',
         'last_seen_up': timeutils.utcnow(),
+    }
+
+
+def _node(host):
+    sizes = ('vcpus', 'memory_mb', 'local_gb')
+    return {
+        'host': host,
+        'hypervisor_type': 'QEMU',
+        'hypervisor_version': 1,
+        'cpu_info': '',
+        **{f'{size}{used}': 0 for size in sizes for used in ('', '_used')},
     }
 
 

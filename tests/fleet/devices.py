@@ -6,6 +6,15 @@ PER_HOST = 4
 #: The end of a silent host's name.
 SILENT = '-silent'
 ADDRESS = '0000:81:00.0'
+SERVICES = [
+    {
+        'binary': binary,
+        'alive': True,
+        'version': '1.0',
+        'features': ['one-time-use_devices'],
+    }
+    for binary in ('nova-compute', 'outfitter-device-cleaner')
+]
 
 
 def is_silent(host):

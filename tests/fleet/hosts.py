@@ -68,7 +68,7 @@ class _EveryHost:
 
     def call(self, context, host, method, args):
         simulated = _SimulatedDevices(host, self._changes)
-        served = endpoint.Endpoint(None, simulated)
+        served = endpoint.Endpoint(None, simulated, lambda: devices.SERVICES)
         return getattr(served, method)(context, **args)
 
 

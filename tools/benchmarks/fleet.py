@@ -1,4 +1,4 @@
-"""Lists the one-time-use devices of 1,000 hosts, of which 200 are silent.
+"""Lists the devices and the services of 1,000 hosts, of which 200 are silent.
 
 The SDK, the API, RabbitMQ, MariaDB and the hosts' RPC endpoint are real, and
 share this machine. The hosts are simulated. This needs no sandbox.
@@ -15,6 +15,8 @@ import prettytable
 
 from benchmarks import arguments
 from osc_plugin import resources
+from osc_plugin import rollout
+from osc_plugin import services
 from tests.fleet import cloud
 from tests.fleet import devices
 
@@ -73,6 +75,23 @@ def _measure(
     return Row(measure, seconds, wrong + len(told), target)
 
 
+def _measure_services(api: cloud.Api, hosts: list[str]) -> Row:
+    start = time.monotonic()
+    found = list(services.Service.of(api.compute))
+    statuses = rollout.judge(found, expected=())
+    seconds = time.monotonic() - start
+    told: dict[str, list[str]] = {}
+    for service, status in zip(found, statuses, strict=True):
+        told.setdefault(service.host, []).append(status)
+    wrong = sum(
+        told.pop(host, None)
+        != (['down'] if devices.is_silent(host) else ['ok', 'ok'])
+        for host in hosts
+    )
+    measure = 'The list of services'
+    return Row(measure, seconds, wrong + len(told), _TARGET_SECONDS)
+
+
 def _table(rows: list[Row]) -> str:
     table = prettytable.PrettyTable(
         ['Measure', 'Seconds', 'Target', 'Wrong hosts', 'Met'], align='r'
@@ -100,6 +119,7 @@ def main() -> None:
             measure("A new API worker's first list"),
             measure('Its next list'),
             measure(f'In pages of {_PAGE_SIZE:,} devices', _PAGE_SIZE),
+            _measure_services(api, hosts),
         ]
         # Until here, nothing has told the API which hosts might be silent.
         fleet.miss_heartbeats(list(filter(devices.is_silent, hosts)))

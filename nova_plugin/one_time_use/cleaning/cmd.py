@@ -27,6 +27,7 @@ from nova_plugin.one_time_use.cleaning.service import CleaningService
 from nova_plugin.one_time_use.store import device_store
 from nova_plugin.one_time_use.store import ledger
 from nova_plugin.one_time_use.store import placement
+from nova_plugin.one_time_use.store import presence
 from outfitter.upstream import UnsupportedService
 
 CONF = nova.conf.CONF
@@ -180,8 +181,13 @@ def _serve(service: CleaningService) -> bool:
         for result in results:
             print(result.device.address, result.device.state, result.message)
         return all(result.is_finished for result in results)
-    LOG.info('Watching the ledger in %s.', service.store.ledger.folder)
-    work.run(CONF.outfitter.device_poll_interval, threading.Event())
+    folder = service.store.ledger.folder
+    LOG.info('Watching the ledger in %s.', folder)
+    work.run(
+        CONF.outfitter.device_poll_interval,
+        threading.Event(),
+        on_poll=presence.Presence(folder).hold,
+    )
     return True
 
 

@@ -54,7 +54,12 @@ class Loop:
         self._send_notifications()
         return reports
 
-    def run(self, interval: float, stop: threading.Event) -> None:
+    def run(
+        self,
+        interval: float,
+        stop: threading.Event,
+        on_poll: Callable[[], None] = lambda: None,
+    ) -> None:
         """Raise only the errors that need a restart or an operator."""
         busy: dict[str, futures.Future[Report]] = {}
         sending = self._notifier.submit(self._send_notifications)
@@ -62,6 +67,7 @@ class Loop:
             # Like a periodic task, each poll has a request id of its own.
             oslo_context.RequestContext().update_store()
             privileged.check_running()
+            on_poll()
             for device_id, work in list(busy.items()):
                 if work.done():
                     busy.pop(device_id).result()

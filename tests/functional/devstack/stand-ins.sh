@@ -60,7 +60,6 @@ function inidelete { _ini "$@"; }
 function iniget { _ini "$@"; }
 function iniset { _ini "$@"; }
 function install_package { _record "$@"; }
-function pip_install { _record "$@"; }
 function plugin_agent_add_l2_agent_extension { L2_AGENT_EXTENSIONS+=,$1; }
 function restart_service { _record "$@"; }
 function run_process { _record "$@"; }
@@ -79,4 +78,9 @@ function is_service_enabled {
     return 1
 }
 
-sudo() { "$@"; }
+sudo() {
+    case $1 in
+    iptables | ip6tables) echo "$*" >>"$ROOT/firewall" ;;
+    *) "$@" ;;
+    esac
+}

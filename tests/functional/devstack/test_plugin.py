@@ -124,7 +124,6 @@ class PhasesTest(PluginTestCase):
         self.assertEqual(
             [
                 f'setup_develop {tests.ROOT}',
-                'pip_install pycdlib',
                 'install_package nvme-cli',
                 'async_wait configure_neutron_nova',
                 'outfitter-nova-dbsync --config-file nova/nova.conf upgrade',
@@ -148,6 +147,28 @@ class PhasesTest(PluginTestCase):
 
         self.assertFalse(unit.exists())
         self.assertRegex(self.calls()[-1], '^outfitter-metadata .* cleanup$')
+
+    def test_firewall_lets_guests_reach_the_proxy_until_unstack(self):
+        def rules():
+            present = set()
+            for line in (self.root / 'firewall').read_text().splitlines():
+                program, action, rule = line.split(' ', 2)
+                change = present.add if action == '-I' else present.discard
+                change(f'{program} {rule}')
+            return present
+
+        self.stack(ALL)
+        proxy = 'INPUT -i tap-meta -p tcp --dport 16925 -j ACCEPT'
+        self.assertEqual(
+            {
+                f'iptables {proxy}',
+                f'ip6tables {proxy}',
+                'ip6tables INPUT -i tap-meta -p ipv6-icmp -j ACCEPT',
+            },
+            rules(),
+        )
+        self.stack(ALL, ['unstack'])
+        self.assertEqual(set(), rules())
 
     def test_scheduler_is_replaced_until_the_cloud_is_unstacked(self):
         self.stack(f'{NOVA},n-sch', Q_AGENT='ovn')
@@ -278,6 +299,7 @@ class AgreementTest(PluginTestCase):
                 # The sandbox has no classic agent, and Nova at the usual port.
                 ('DEFAULT', 'metadata_proxy_shared_secret'),
                 ('METADATA', 'nova_metadata_port'),
+                ('METADATA', 'host_proxy_listen_port'),
                 # Its profile has another name.
                 ('outfitter_cleaning_drives', 'cleaners'),
                 ('outfitter_cleaning_drives', 'resource_classes'),

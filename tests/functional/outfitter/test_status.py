@@ -215,6 +215,19 @@ class StatusTest(unittest.TestCase):
         self.assertEqual('Off.', self.check(IRONIC, prefix=home)[TAGS][1])
         self.assertEqual('On.', self.check(API, prefix=home)[TAGS][1])
 
+    def test_feature_that_is_expected_fails_only_while_it_is_off(self):
+        expect = ('--expect', 'device_tags', '--expect=one-time-use_devices')
+        self.file.write_text(OUR_DRIVER)
+        found = status('--config-file', self.file, *expect)
+        self.assertEqual((SUCCESS, 'On.'), found[TAGS])
+        self.assertEqual((SUCCESS, 'Off.'), found[METADATA])
+        self.assert_says(found[DEVICES], FAILURE, 'Off. It is expected')
+        typo = helpers.attempt(
+            'outfitter-status', 'upgrade', 'check', '--expect', 'device-tags'
+        )
+        self.assertEqual(FAILURE, typo.returncode)
+        self.assertIn('distributed_metadata', typo.stderr)
+
     def test_typo_in_one_of_our_names_is_not_reported_as_off(self):
         found = self.check(OUR_DRIVER.replace('Libvirt', 'LibVirt'))
         self.assert_says(found[TAGS], FAILURE, 'not outfitter.LibvirtDriver')

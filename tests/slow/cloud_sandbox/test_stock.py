@@ -46,9 +46,11 @@ class StockTest(base.StockCloudTestCase):
 
         for line in NEEDING_THE_PLUGINS:
             self.assert_refused(line, 'needs Outfitter API')
+        (agent,) = self.data('outfitter service list --check')
+        self.assertEqual('off', agent['Status'])
         commands = metadata.entry_points(group='openstack.outfitter.v1').names
         self.assertEqual(
-            {'server_device_cloud-config'},
+            {'outfitter_service_list', 'server_device_cloud-config'},
             {
                 name
                 for name in commands

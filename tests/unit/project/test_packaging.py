@@ -36,6 +36,15 @@ class PackagingTest(unittest.TestCase):
                 SERVICES & {extra}, SERVICES & needed_by('outfitter', [extra])
             )
 
+    def test_service_needs_no_extra_since_deployment_tools_install_none(self):
+        for service in SERVICES:
+            self.assertEqual(
+                {service},
+                needed_by('outfitter', [service])
+                - needed_by('outfitter')
+                - needed_by(service),
+            )
+
     def test_every_package_is_in_the_wheel(self):
         setup = configparser.ConfigParser()
         setup.read(tests.ROOT / 'setup.cfg')
