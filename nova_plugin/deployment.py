@@ -3,12 +3,14 @@
 import dataclasses
 import json
 import pathlib
+import socket
 from typing import Any
 
 from oslo_config import cfg
 
 from nova_plugin import conf
 from nova_plugin import paste_file
+from nova_plugin.one_time_use.store import presence
 from outfitter.config_files import Settings
 from outfitter.status.host import Host
 
@@ -77,6 +79,11 @@ class Compute:
     command: str | None
 
     @property
+    def host_name(self) -> str:
+        name = cfg.StrOpt('host', default=socket.gethostname())
+        return str(self.settings.get(None, name))
+
+    @property
     def has_our_driver(self) -> bool:
         return self._driver() == DRIVER
 
@@ -126,5 +133,11 @@ def computes(host: Host) -> list[Compute]:
     return running or [Compute(configured, None)]
 
 
-def has_cleaner(host: Host) -> bool:
-    return any(host.running(_CLEANER))
+def has_cleaner(host: Host, compute: Compute) -> bool:
+    # The lock also shows a cleaner that is in another container.
+    is_running, _ = presence.find_cleaner(
+        pathlib.Path(
+            option(compute.settings, 'device_ledger_path'), compute.host_name
+        )
+    )
+    return is_running or any(host.running(_CLEANER))

@@ -17,6 +17,7 @@ _SECTIONS = {
 _KINDS = ('app', 'application', 'composite', 'pipeline', 'filter-app')
 # The keys whose last word is the next application, in the order of choice.
 _LINKS = ('pipeline', 'next', 'keystone', '/v2.1/+', '/v2.1', '/', 'use')
+_FACTORY = 'paste.app_factory'
 _MAX_DEPTH = 20
 
 
@@ -31,13 +32,13 @@ def uses_outfitter(path: pathlib.Path, app: str) -> bool:
     factories = {
         point.value: point.name
         for point in metadata.distribution('outfitter').entry_points.select(
-            group='paste.app_factory'
+            group=_FACTORY
         )
     }
     scheme, _, target = found.partition(':')
     if scheme.lower() == 'egg' and target.lower().startswith('outfitter'):
         name = target.partition('#')[2]
-    elif target in factories:
+    elif scheme == _FACTORY and target in factories:
         name = factories[target]
     else:
         return False
@@ -50,7 +51,7 @@ def uses_outfitter(path: pathlib.Path, app: str) -> bool:
 
 
 def _follow(path: pathlib.Path, name: str, depth: int = 0) -> str | None:
-    """Return the ``egg:`` or ``call:`` that a name leads to, if any."""
+    """Return the URI or the factory that a name leads to, if any."""
     if depth > _MAX_DEPTH:
         raise ValueError(f'In {path}, {name} refers to itself.')
     scheme, colon, target = name.partition(':')
@@ -64,8 +65,8 @@ def _follow(path: pathlib.Path, name: str, depth: int = 0) -> str | None:
     for key in _LINKS:
         if words := section.get(key, '').split():
             return _follow(path, words[-1], depth + 1)
-    factory = section.get('paste.app_factory')
-    return factory and f'call:{factory}'
+    factory = section.get(_FACTORY)
+    return factory and f'{_FACTORY}:{factory}'
 
 
 def _section(path: pathlib.Path, name: str) -> dict[str, str]:

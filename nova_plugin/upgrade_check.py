@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 import os
-import socket
 from typing import Any
 
 from oslo_config import cfg
@@ -165,10 +164,9 @@ def _unsupported(
     from nova_plugin.one_time_use.store import ledger
     from nova_plugin.one_time_use.tracker import unsupported
 
-    settings = compute.settings
     host_ledger = ledger.Ledger(
-        deployment.option(settings, 'device_ledger_path'),
-        settings.get(None, cfg.StrOpt('host', default=socket.gethostname())),
+        deployment.option(compute.settings, 'device_ledger_path'),
+        compute.host_name,
         timeout=_LEDGER_TIMEOUT,
     )
     return unsupported.problems(specs, host_ledger)
@@ -227,6 +225,6 @@ def _check_cleaning(
             'device yourself.'
         )
     elif compute.command == deployment.COMMAND and not deployment.has_cleaner(
-        host
+        host, compute
     ):
         verdict.warnings.append('Start outfitter-device-cleaner.')

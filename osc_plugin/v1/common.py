@@ -29,6 +29,10 @@ def compute(app: Any) -> Any:
     return app.client_manager.compute
 
 
+def network(app: Any) -> Any:
+    return app.client_manager.network
+
+
 def baremetal(app: Any) -> Any:
     """Return a proxy that negotiates, unless the user has named a version."""
     connection = app.client_manager.sdk_connection

@@ -98,7 +98,7 @@ class ListService(common.Lister):
         self, service_type: str, listed: Sequence[services.Service]
     ) -> list[services.Service]:
         if service_type == 'network':
-            network = self.app.client_manager.network
+            network = common.network(self.app)
             hypervisors = self._hypervisors(listed)
             agents = list(services.Service.of_agents(network, hypervisors))
             if not (agents or any(network.agents())):

@@ -25,7 +25,6 @@ FORMS = {
     f'{USE}\n{{upstream}}': True,
     'use: egg:Outfitter#{app}': True,
     'paste.app_factory = {factory}': True,
-    'use = call:{factory}': True,
     f'use = ours\n[application: ours]\n{USE}': True,
     'use = config:other.ini#ours': True,
     f'{{upstream}}\n[app:unused]\n{USE}': False,

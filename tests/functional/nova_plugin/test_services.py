@@ -4,7 +4,6 @@ import json
 from unittest import mock
 
 from nova import service
-import oslo_messaging
 
 from nova_plugin.compute import endpoint
 from nova_plugin.one_time_use.store import presence
@@ -14,6 +13,7 @@ from tests import manual
 from tests.functional.nova_plugin.one_time_use import otu
 from tests.functional.nova_plugin.test_client import ClientMixin
 
+VERSION = {'X_Outfitter_API_Version': '1.5'}
 CLEANER = 'outfitter-device-cleaner'
 
 
@@ -78,11 +78,15 @@ class ServicesTest(ClientMixin, otu.OtuTestCase):
         )
 
     def test_host_of_the_first_release_is_not_taken_for_upstreams(self):
-        first = oslo_messaging.Target(namespace='outfitter', version='1.1')
-        with mock.patch.object(endpoint.Endpoint, 'target', first):
+        with mock.patch.object(endpoint.Endpoint.target, 'version', '1.1'):
+            self.restart()
             self.assertEqual((0, [('compute1', 'ok')]), self.listed())
         self.assertIsNone(self.rows[0]['Version'])
 
     def test_list_is_for_admins(self):
-        self.transport.headers['X-Roles'] = 'member,reader'
-        self.assertEqual((1, []), self.listed())
+        member = self.api_fixture.other_api
+        member.roles = ['member', 'reader']
+        refusal = self.request(
+            'GET', 'outfitter-services', None, member, **VERSION
+        )
+        self.assertEqual(403, refusal.status_code)

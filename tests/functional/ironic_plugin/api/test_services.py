@@ -3,6 +3,7 @@
 import threading
 from unittest import mock
 
+from ironic import objects
 from oslo_versionedobjects import base as versioned_base
 
 from ironic_plugin.api import conductors
@@ -27,10 +28,7 @@ class ServicesTest(base.IronicTestCase):
 
     def test_every_conductor_is_listed_through_pages(self):
         self.config(max_limit=1, group='api')
-        self.dbapi.register_conductor(
-            {'hostname': 'stopped', 'drivers': [], 'conductor_group': ''}
-        )
-        self.dbapi.unregister_conductor('stopped')
+        objects.Conductor.register(self.context, 'stopped', [], '').unregister()
         self.assertEqual(
             [
                 ('stopped', False, None, None),

@@ -1,0 +1,24 @@
+---
+# Any of: deploy_templates, device_tags, distributed_metadata,
+# extra_spec_validation, one-time-use_devices
+outfitter_features: []
+
+# For extra_spec_validation: permissive or strict.
+outfitter_default_validation: permissive
+
+# For deploy_templates: the vendor interfaces of your hardware types.
+outfitter_ironic_vendor_interfaces: [ipmitool, redfish, no-vendor]
+
+# The rest follows from the above.
+
+outfitter_in_nova_api: >-
+  {{ outfitter_features | reject('in', ['deploy_templates', 'distributed_metadata']) | list | length > 0 }}
+outfitter_in_nova_compute: >-
+  {{ 'device_tags' in outfitter_features or 'one-time-use_devices' in outfitter_features }}
+outfitter_in_agent: >-
+  {{ 'distributed_metadata' in outfitter_features and inventory_hostname in groups['compute'] }}
+
+outfitter_metadata_volume: outfitter_metadata:/var/lib/neutron/kolla
+# If you set this variable yourself, add your volumes here.
+neutron_openvswitch_agent_extra_volumes: >-
+  {{ neutron_extra_volumes + ([outfitter_metadata_volume] if outfitter_in_agent | bool else []) }}

@@ -1,0 +1,40 @@
+#!/bin/bash
+# Prepares a Kolla base image, in which Outfitter has been installed. Nothing
+# here takes effect until a service's configuration asks for it.
+#
+# Usage: install.sh ironic|neutron|nova
+set -euo pipefail
+
+add_start_hook() {
+    install -m 644 "$(dirname "$0")/extend_start.sh" \
+        /usr/local/bin/outfitter_extend_start
+    # It goes first, because Kolla's script exits after a bootstrap.
+    sed -i '1a . /usr/local/bin/outfitter_extend_start' \
+        /usr/local/bin/kolla_extend_start
+}
+
+# with_application SECTION NAME: filter a paste file.
+with_application() {
+    sed "/^\[app:$1\]/a use = egg:outfitter#$2"
+}
+
+case $1 in
+ironic)
+    add_start_hook
+    echo 'from ironic_plugin.wsgi import application' \
+        >/var/lib/kolla/venv/bin/outfitter-ironic-api-wsgi
+    ;;
+neutron)
+    # The volume that the agent shares with the proxy takes this owner.
+    install -d -o neutron -g neutron /var/lib/neutron/kolla
+    ;;
+nova)
+    add_start_hook
+    # Kolla-Ansible has no override for the paste file.
+    cd /etc/nova
+    with_application osapi_compute_app_v21 compute \
+        <api-paste.ini >api-paste-outfitter.ini
+    with_application metaapp metadata \
+        <api-paste-outfitter.ini >api-paste-outfitter-tags.ini
+    ;;
+esac
