@@ -38,7 +38,7 @@ NEWEST_ONLY = (
 EXCLUDE = 'OUTFITTER_TEST_EXCLUDE'
 # These tests start sandboxes themselves or need none, so they run outside the
 # shared one.
-OUTSIDE = ('cloud_sandbox', 'nova_fixtures', 'project')
+OUTSIDE = ('cloud_sandbox', 'deploy', 'nova_fixtures', 'project')
 # These boot no guest and share no service that they change, and the first
 # mostly waits.
 SIDE_BY_SIDE = ('tests/system/ironic_plugin', 'tests/system/neutron_ovs_ext')

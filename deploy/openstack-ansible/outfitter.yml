@@ -14,6 +14,11 @@ outfitter_default_validation: permissive
 # For deploy_templates: the vendor interfaces of your hardware types.
 outfitter_ironic_vendor_interfaces: [ipmitool, no-vendor]
 
+# For distributed_metadata: the agent's other extensions. These are the role's.
+outfitter_other_agent_extensions: >-
+  {{ (['fdb'] if 'ml2.sriov' in neutron_plugin_types else [])
+     + ['qos', 'sfc'] | select('in', neutron_plugin_base) | list }}
+
 # A variable of this block that you set elsewhere replaces the one here. Combine
 # the two: "{{ {...yours...} | combine(outfitter_nova_conf, recursive=true) }}"
 
@@ -73,11 +78,7 @@ outfitter_nova_scheduler_unit: >-
 outfitter_agent_ini: "{{ outfitter_agent_options if outfitter_in_agent | bool else {} }}"
 outfitter_agent_options:
   agent:
-    # The first three are those that the role's template would have written.
-    extensions: >-
-      {{ ((['fdb'] if 'ml2.sriov' in neutron_plugin_types else [])
-          + ['qos', 'sfc'] | select('in', neutron_plugin_base) | list
-          + ['distributed_metadata']) | join(',') }}
+    extensions: "{{ (outfitter_other_agent_extensions + ['distributed_metadata']) | join(',') }}"
   METADATA:
     nova_metadata_host: "{{ internal_lb_vip_address }}"
     nova_metadata_port: "{{ neutron_nova_metadata_port }}"

@@ -28,7 +28,9 @@ class ServicesTest(base.IronicTestCase):
 
     def test_every_conductor_is_listed_through_pages(self):
         self.config(max_limit=1, group='api')
-        objects.Conductor.register(self.context, 'stopped', [], '').unregister()
+        objects.Conductor.register(
+            self.context, 'stopped', [], ''
+        ).unregister()
         self.assertEqual(
             [
                 ('stopped', False, None, None),

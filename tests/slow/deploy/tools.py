@@ -1,0 +1,47 @@
+"""The deployment tools' own code, from PyPI, and what the tests share."""
+
+import configparser
+import pathlib
+import sys
+import tempfile
+
+import tests
+from tests import helpers
+
+RECIPES = tests.ROOT / 'deploy'
+TAGS, SPECS = 'device_tags', 'extra_spec_validation'
+DEVICES, TEMPLATES = 'one-time-use_devices', 'deploy_templates'
+METADATA = 'distributed_metadata'
+FEATURES = [TAGS, SPECS, DEVICES, TEMPLATES, METADATA]
+
+AGENT_FILE = 'neutron/plugins/ml2/openvswitch_agent.ini'
+
+KOLLA = {
+    '2025.1': ('kolla==20.6.0', 'kolla-ansible==20.6.0', 'ansible==11.*'),
+    '2025.2': ('kolla==21.3.0', 'kolla-ansible==21.3.0', 'ansible==11.*'),
+    '2026.1': ('kolla==22.2.0', 'kolla-ansible==22.2.0', 'ansible==12.*'),
+    '2026.2': ('kolla==23.0.0',),
+}
+# OpenStack-Ansible's roles are not on PyPI, but the code that merges is.
+OPENSTACK_ANSIBLE = ('ansible-config-template==2.1.1', 'ansible-core==2.18.*')
+
+
+def install(test, packages):
+    """Return a new Python environment that has these packages."""
+    folder = test.enterContext(tempfile.TemporaryDirectory(dir='/var/tmp'))
+    helpers.run(sys.executable, '-m', 'venv', '--without-pip', folder)
+    helpers.run(
+        *('uv', 'pip', 'install', '--quiet', '--python', folder),
+        *(*packages, 'setuptools<81'),
+    )
+    return pathlib.Path(folder)
+
+
+def options(text):
+    ini = configparser.RawConfigParser(default_section='none', strict=False)
+    ini.read_string(text)
+    return {
+        (section, name): value
+        for section in ini.sections()
+        for name, value in ini.items(section)
+    }
