@@ -5,7 +5,6 @@ import os
 from typing import Any
 
 from neutron.api.rpc.callbacks import resources
-from neutron.plugins.ml2.drivers.agent import capabilities
 from neutron_lib import constants
 from neutron_lib.agent import l2_extension
 from neutron_lib.callbacks import events
@@ -18,21 +17,9 @@ from neutron_ovs_ext import compat
 from neutron_ovs_ext import errors
 from neutron_ovs_ext import upstream
 from neutron_ovs_ext.model import guests
-from outfitter import parts
 import outfitter.upstream
 
 LOG = log.getLogger(__name__)
-
-
-def _report_version(
-    resource: str, event: str, agent: Any, payload: Any = None
-) -> None:
-    """Add Outfitter's version to the agent's reports, from its next one on."""
-    state = agent.agent_state
-    # A new dictionary, as another thread may be sending the present one.
-    state['configurations'] = state['configurations'] | {
-        parts.AGENT_VERSION_KEY: parts.VERSION
-    }
 
 
 class DistributedMetadataExtension(l2_extension.L2AgentExtension):
@@ -69,7 +56,6 @@ class DistributedMetadataExtension(l2_extension.L2AgentExtension):
         for event in (events.AFTER_UPDATE, events.AFTER_DELETE):
             registry.subscribe(self._cache_changed, resources.PORT, event)
         compat.on_switch_restart(self._switch_restarted)
-        capabilities.register(_report_version, constants.AGENT_TYPE_OVS)
 
     def handle_port(self, context: Any, data: dict[str, Any]) -> None:
         port = data['vif_port']

@@ -23,7 +23,8 @@ class Service(base.Resource):
 
     host = resource.Body('host')
     #: ``nova-compute``, ``outfitter-device-cleaner``,
-    #: ``neutron-openvswitch-agent`` or ``ironic-conductor``.
+    #: ``neutron-openvswitch-agent``, ``outfitter-metadata-proxy`` or
+    #: ``ironic-conductor``.
     binary = resource.Body('binary')
     is_alive = resource.Body('alive', type=bool)
     #: Whether the service has loaded Outfitter.
@@ -57,6 +58,8 @@ class Service(base.Resource):
     ) -> Iterator[Self]:
         """Yield the Open vSwitch agents, from their reports to Neutron.
 
+        An agent's metadata proxy is yielded too if it is not running.
+
         :param hypervisors: The hosts that run guests, and whether each is
             disabled.
         """
@@ -74,6 +77,11 @@ class Service(base.Resource):
                 disabled=hypervisors.get(agent.host, False),
                 needs_outfitter=agent.host in hypervisors,
             )
+            if agent.is_alive and report.get(parts.AGENT_PROXY_KEY) is False:
+                proxy = dataclasses.replace(
+                    part, binary=parts.Binary.PROXY.value, alive=False
+                )
+                yield cls.existing(**dataclasses.asdict(proxy))
             # An agent sends its first report before Outfitter can add to it.
             yield cls.existing(
                 **dataclasses.asdict(part),

@@ -8,12 +8,15 @@ from importlib import metadata
 VERSION = metadata.version('outfitter')
 #: Where the Open vSwitch agent reports that, among its ``configurations``.
 AGENT_VERSION_KEY = 'outfitter_version'
+#: Where it reports whether its metadata proxy is running.
+AGENT_PROXY_KEY = 'outfitter_proxy_alive'
 
 
 class Binary(enum.StrEnum):
     COMPUTE = 'nova-compute'
     CLEANER = 'outfitter-device-cleaner'
     AGENT = 'neutron-openvswitch-agent'
+    PROXY = 'outfitter-metadata-proxy'
     CONDUCTOR = 'ironic-conductor'
 
 

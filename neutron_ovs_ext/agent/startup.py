@@ -2,6 +2,7 @@
 
 import atexit
 from collections.abc import Callable
+import functools
 import pathlib
 import threading
 from typing import Any
@@ -18,6 +19,7 @@ from neutron_ovs_ext.agent import applier
 from neutron_ovs_ext.agent import ownership
 from neutron_ovs_ext.agent import ports
 from neutron_ovs_ext.agent import reconciler
+from neutron_ovs_ext.agent import report
 from neutron_ovs_ext.agent import service
 from neutron_ovs_ext.agent import supervisor
 from neutron_ovs_ext.proxy import daemon
@@ -64,7 +66,10 @@ def start(config: cfg.ConfigOpts, agent_api: Any) -> reconciler.Reconciler:
     port_reconciler.restore()
     for work in (port_reconciler.run_worker, port_reconciler.run_fetcher):
         threading.Thread(target=work, daemon=True).start()
-    _repeat(proxy_supervisor.check, _PROXY_CHECK_SECONDS)
+    check_proxy = functools.partial(
+        report.Report().watch_proxy, proxy_supervisor.check
+    )
+    _repeat(check_proxy, _PROXY_CHECK_SECONDS)
     return port_reconciler
 
 

@@ -219,7 +219,7 @@ class PhasesTest(PluginTestCase):
     def test_another_virt_driver_keeps_its_driver_and_its_command(self):
         self.stack(ALL, VIRT_DRIVER='ironic')
         self.assertNotIn(('DEFAULT', 'compute_driver'), self.changes('nova'))
-        self.assertFalse((self.root / 'systemd').exists())
+        self.assertEqual([], list(self.root.glob('systemd/*')))
 
     def test_what_cannot_work_is_refused_before_anything_is_installed(self):
         for services, settings, expected in (

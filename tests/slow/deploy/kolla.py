@@ -42,7 +42,7 @@ _COMMANDS = (
     'outfitter-metadata-proxy outfitter-nova-compute outfitter-nova-dbsync '
     'outfitter-nova-scheduler uwsgi'
 )
-# This takes the place of the module's main(). Its own code checks the arguments.
+# This is in place of the module's main(). Its own code checks the arguments.
 _RECORD = """
     import json
     parameters = generate_module()
@@ -104,8 +104,8 @@ class Kolla(fixtures.Fixture):
             merged[path.removeprefix('/etc/')] = self.host.read(path)
         return merged, {
             command: self.host.run(
-                f'cp /opt/base/nova/{name} /etc/nova/nova.conf; CMD={command}; '
-                f'. kolla_extend_start; echo -n $CMD'
+                f'cp /opt/base/nova/{name} /etc/nova/nova.conf; '
+                f'CMD={command}; . kolla_extend_start; echo -n $CMD'
             )
             for command, name in (
                 ('nova-compute', 'nova-compute.conf'),
@@ -129,12 +129,13 @@ class Kolla(fixtures.Fixture):
     def start(self, service, image=None, shared=None, variables=''):
         """Run a container's start script. Return the commands that it ran."""
         project = (image or service).partition('-')[0]
-        own = self._docker / project / (image or service) / 'extend_start.sh'
+        images = self._docker / project
+        own = f'kolla_{project}_extend_start'
         output = self.host.run(f"""
             cd /usr/local/bin
             rm -f /etc/nova/nova.conf /etc/ironic/* /var/lib/kolla/*_files
-            cp {self._docker}/{project}/{project}-base/extend_start.sh kolla_extend_start
-            cp {own} kolla_{project}_extend_start || : >kolla_{project}_extend_start
+            cp {images}/{project}-base/extend_start.sh kolla_extend_start
+            cp {images}/{image or service}/extend_start.sh {own} || : >{own}
             bash {RECIPE}/image/install.sh {project}
             ln -s {OUTPUT}/{service} /var/lib/kolla/config_files
             ln -s {OUTPUT}/{shared or service} /var/lib/kolla/shared_files
@@ -159,7 +160,8 @@ class Kolla(fixtures.Fixture):
             cp -r {self._share}/ansible /opt
             cp {self._share}/etc_examples/kolla/passwords.yml /etc/kolla
             {self._environment}/bin/kolla-genpwd
-            sed -i 's/^metadata_secret:.*/metadata_secret: {catalog.PASSWORD}/' /etc/kolla/passwords.yml
+            sed -i '/^metadata_secret:/s/:.*/: {catalog.PASSWORD}/' \\
+                /etc/kolla/passwords.yml
             cp -r {RECIPE}/config {RECIPE}/globals.d /etc/kolla
             cp {RECIPE}/playbooks/* /opt/ansible
             mkdir /etc/kolla/config/ironic
@@ -196,7 +198,7 @@ class Kolla(fixtures.Fixture):
             cd /usr/local/bin
             install {self._docker}/base/set_configs.py kolla_set_configs
             for name in {_COMMANDS}; do ln -s ran $name; done
-            for name in kolla_copy_cacerts kolla_install_projects kolla_httpd_setup; do
+            for name in kolla_{{copy_cacerts,install_projects,httpd_setup}}; do
                 printf '#!/bin/sh\\n' | install /dev/stdin $name
             done
             ln -sf /usr/local/bin/ran /usr/sbin/apache2

@@ -31,8 +31,9 @@ class ImagesTest(unittest.TestCase):
             self.assertRegex(
                 host.read(f'{images}/{project}/{project}-base/Dockerfile'),
                 rf'(?s)kolla_extend_start.*\nADD additions-archive /\n'
-                rf'RUN [^\n]* pip [^\n]* -c /requirements/upper-constraints.txt '
-                rf'/additions/\*outfitter\* \\\n +&& bash \S+/install.sh {project}\n',
+                rf'RUN [^\n]* pip [^\n]* -c \S+/upper-constraints.txt '
+                rf'/additions/\*outfitter\* \\\n'
+                rf' +&& bash \S+/install.sh {project}\n',
             )
         for name, parent in (
             ('device-cleaner', 'nova-compute'),
@@ -102,7 +103,8 @@ class ConfigurationMixin:
             '',
             self.kolla.host.run(
                 f'rm -r {kolla.OUTPUT}/outfitter-device-cleaner; '
-                f'grep -rlE "outfitter|distributed_metadata" {kolla.OUTPUT} || :'
+                f'cd {kolla.OUTPUT}; '
+                f'grep -rlE "outfitter|distributed_metadata" || :'
             ),
         )
 

@@ -1,4 +1,4 @@
-"""A copy of this machine with a real systemd, no network and no lasting disk."""
+"""A copy of this machine with a real systemd, and with no network."""
 
 import pathlib
 import signal

@@ -1,9 +1,11 @@
 """The deployment tools' own code, from PyPI, and what the tests share."""
 
-import configparser
+import collections
 import pathlib
 import sys
 import tempfile
+
+from oslo_config import iniparser
 
 import tests
 from tests import helpers
@@ -37,11 +39,19 @@ def install(test, packages):
     return pathlib.Path(folder)
 
 
+class _Options(iniparser.BaseParser):
+    def __init__(self):
+        self.found = collections.defaultdict(set)
+
+    def new_section(self, section):
+        self._section = section
+
+    def assignment(self, key, value):
+        self.found[self._section, key].add(tuple(value))
+
+
 def options(text):
-    ini = configparser.RawConfigParser(default_section='none', strict=False)
-    ini.read_string(text)
-    return {
-        (section, name): value
-        for section in ini.sections()
-        for name, value in ini.items(section)
-    }
+    """Return the values of each option. config_template reorders them."""
+    parser = _Options()
+    parser.parse(text.splitlines())
+    return parser.found

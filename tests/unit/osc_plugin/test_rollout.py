@@ -72,6 +72,15 @@ class JudgeTest(unittest.TestCase):
             [status.is_problem for status in rollout.judge(found, ())],
         )
 
+    def test_agent_that_cannot_run_its_proxy_stands_out(self):
+        report = agent('a', METADATA, version='2')
+        network = types.SimpleNamespace(agents=lambda binary: [report])
+        for is_alive, statuses in ((True, 'ok'), (False, 'down ok')):
+            report.configuration['outfitter_proxy_alive'] = is_alive
+            self.assert_judged(
+                statuses, *services.Service.of_agents(network, {'a': False})
+            )
+
     def test_agent_needs_the_extension_only_where_guests_run(self):
         reports = [
             agent('a', 'qos', METADATA, version='2'),
