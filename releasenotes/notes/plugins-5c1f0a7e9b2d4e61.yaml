@@ -1,6 +1,4 @@
 ---
-prelude: >
-  Outfitter extends OpenStack 2026.2: nova 34, neutron 29 and ironic 39.
 features:
   - |
     The Open vSwitch agent extension ``distributed_metadata`` serves each
