@@ -41,7 +41,7 @@ def deploy_templates(host: Host) -> Verdict:
         or any(host.running('outfitter-ironic-api', 'ironic'))
         or host.has_argument('ironic_plugin.wsgi')
     ):
-        verdict.warnings.append(_USE_LAUNCHER)
+        verdict.doubts.append(_USE_LAUNCHER)
     if _NAME not in vendors:
         verdict.warnings.append(
             f'Append outfitter to enabled_vendor_interfaces. {_BOTH}'
@@ -83,6 +83,6 @@ def _check_schema(url: str, verdict: Verdict) -> None:
     except (ImportError, sa.exc.SQLAlchemyError) as exc:
         # The text of an error in the URL could have its password.
         cause = getattr(exc, 'orig', None) or type(exc).__name__
-        verdict.warnings.append(
+        verdict.doubts.append(
             f'The schema is unknown, as [database] connection fails: {cause}.'
         )

@@ -199,7 +199,7 @@ def _unprotected(compute: deployment.Compute) -> Iterator[str]:
 
 def _check_scheduling(compute: deployment.Compute, verdict: Verdict) -> None:
     if not compute.settings.get('filter_scheduler', _IN_PLACEMENT):
-        verdict.warnings.append(
+        verdict.doubts.append(
             'Set [filter_scheduler] pci_in_placement = true in the API, the '
             'conductor and the scheduler, which otherwise counts dirty '
             'devices as free. Set it here too, to clear this warning.'

@@ -20,7 +20,7 @@ class Status(enum.StrEnum):
     OK = 'ok'
     #: It runs without Outfitter, and nothing says that it should have it.
     OFF = 'off'
-    #: It is down, on a host that an operator has disabled.
+    #: It is down, and an operator has taken it out of use.
     DISABLED = 'disabled'
     MISSED = 'missed'
     OUTDATED = 'outdated'

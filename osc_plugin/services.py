@@ -33,7 +33,7 @@ class Service(base.Resource):
     version = resource.Body('version')
     #: The names of the features that are on.
     features = resource.Body('features', type=list)
-    #: Whether an operator has disabled the host's compute service.
+    #: Whether an operator has taken it, or its host, out of use.
     is_disabled = resource.Body('disabled', type=bool)
     #: False if it serves no guest, and so has no use for Outfitter.
     needs_outfitter = resource.Body('needs_outfitter', type=bool)

@@ -40,7 +40,7 @@ class Part:
     has_outfitter: bool | None = None
     version: str | None = None
     features: list[str] | None = None
-    #: Whether an operator has disabled the host's compute service.
+    #: Whether an operator has taken it, or its host, out of use.
     disabled: bool = False
     #: False if it serves no guest, and so has no use for Outfitter.
     needs_outfitter: bool = True

@@ -72,8 +72,10 @@
   tasks:
     - name: Run the status check for each service
       ansible.builtin.command: >-
-        {{ item.bin }}/outfitter-status upgrade check --expect {{ item.check }}
-      when: item.group in group_names and item.wanted | bool
+        {{ item.bin }}/outfitter-status upgrade check
+        {{ '--expect ' ~ item.check if item.wanted | bool else '' }}
+      # With no feature on, it fails if devices are left unprotected.
+      when: item.group in group_names and (item.wanted | bool or item.always is defined)
       loop:
         - group: nova_compute
           bin: "{{ outfitter_neutron_bin }}"
@@ -82,7 +84,8 @@
         - group: nova_compute
           bin: "{{ outfitter_nova_bin }}"
           check: device_tags
-          wanted: "{{ outfitter_in_nova_compute }}"
+          wanted: "{{ 'device_tags' in outfitter_features and outfitter_runs_guests | bool }}"
+          always: true
         - group: nova_api_os_compute
           bin: "{{ outfitter_nova_bin }}"
           check: extra_spec_validation

@@ -37,6 +37,10 @@
     - name: Run its unit
       when: outfitter_in_agent | bool
       block:
+        - name: Check that Neutron's virtual environment has Outfitter
+          ansible.builtin.command: "{{ outfitter_neutron_bin }}/outfitter-metadata-proxy --help"
+          changed_when: false
+
         # The role installs it only where a metadata agent or a router runs.
         - name: Install HAProxy
           ansible.builtin.package:
@@ -51,3 +55,11 @@
               [Service]
               ExecStart=
               ExecStart={{ outfitter_neutron_bin }}/outfitter-metadata-proxy
+
+        # It exits at once if its HAProxy is too old.
+        - name: Check that it stays up
+          ansible.builtin.shell: |
+            first=$(systemctl show -P MainPID outfitter-metadata-proxy)
+            sleep 5
+            kill -0 "$first" && [ "$first" != 0 ]
+          changed_when: false

@@ -12,7 +12,7 @@ outfitter_package: git+file://localhost/path/to/outfitter@main#egg=outfitter
 outfitter_default_validation: permissive
 
 # For deploy_templates: the vendor interfaces of your hardware types.
-outfitter_ironic_vendor_interfaces: [ipmitool, no-vendor]
+outfitter_ironic_vendor_interfaces: [ipmitool, redfish, no-vendor]
 
 # For distributed_metadata: the agent's other extensions. These are the role's.
 outfitter_other_agent_extensions: >-
@@ -23,7 +23,6 @@ outfitter_other_agent_extensions: >-
 # the two: "{{ {...yours...} | combine(outfitter_nova_conf, recursive=true) }}"
 
 ironic_user_pip_packages: ["{{ outfitter_package }}"]
-neutron_user_pip_packages: ["{{ outfitter_package }}"]
 nova_user_pip_packages: ["{{ outfitter_package }}"]
 ironic_api_uwsgi_ini_overrides: "{{ outfitter_ironic_uwsgi }}"
 ironic_conductor_init_config_overrides: "{{ outfitter_ironic_conductor_unit }}"

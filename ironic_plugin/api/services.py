@@ -13,6 +13,7 @@ from ironic.api.controllers.v1 import conductor as conductor_api
 from ironic.api.controllers.v1 import utils
 from ironic.common import args
 from oslo_log import log as logging
+from oslo_utils import timeutils
 
 from ironic_plugin.api import conductors
 from ironic_plugin.api import policies
@@ -25,6 +26,7 @@ LOG = logging.getLogger(__name__)
 PATH = 'outfitter-services'
 # The seconds in which the conductors of a page have to answer.
 _TIMEOUT = 5
+_RETIRED_SECONDS = 24 * 60 * 60
 
 _NO_ANSWER = {'alive': False}
 _HAS_HOOK = {
@@ -64,6 +66,7 @@ class ServicesController(versions.VersionedController):
                     parts.Part(
                         conductor.hostname,
                         parts.Binary.CONDUCTOR.value,
+                        disabled=_is_retired(conductor),
                         **answers.get(conductor.hostname, _NO_ANSWER),
                     )
                 )
@@ -75,6 +78,13 @@ class ServicesController(versions.VersionedController):
             href = link.build_url(PATH, f'?{parse.urlencode(query)}')
             body['services_links'] = [{'rel': 'next', 'href': href}]
         return body
+
+
+def _is_retired(conductor: Any) -> bool:
+    """Say whether it was stopped long ago. 2025.1 never deletes its row."""
+    return not conductor.online and timeutils.is_older_than(
+        conductor.updated_at, _RETIRED_SECONDS
+    )
 
 
 def _ask_all(hosts: list[str]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from keystoneauth1 import exceptions as auth_exceptions
 from openstack import exceptions as sdk_exceptions
 from osc_lib.cli import format_columns
 
@@ -28,8 +29,8 @@ class ListService(common.Lister):
             '--check',
             action='store_true',
             help=(
-                'Exit with 1 if a service was missed, is outdated, is down or '
-                'could not be listed'
+                'Exit with 1 if a service was missed, is outdated or is down, '
+                'or if a request failed'
             ),
         )
         parser.add_argument(
@@ -67,12 +68,21 @@ class ListService(common.Lister):
         found: list[services.Service] = []
         for service_type in filter(types.__contains__, _SERVICE_TYPES):
             try:
-                found += self._list(service_type, found)
+                found += self._list(
+                    service_type, found, bool(parsed_args.service)
+                )
             except sdk_exceptions.HttpException as exc:
                 self._problem(
                     f'The {service_type} hosts are not listed: '
                     f'{common.message_of(exc)} To use other credentials for '
                     f'them, choose services with --service.'
+                )
+            except (
+                auth_exceptions.ClientException,
+                sdk_exceptions.SDKException,
+            ) as exc:
+                self._problem(
+                    f'The {service_type} hosts are not listed: {exc}'
                 )
         for name in rollout.unmet(found, parsed_args.expect):
             self._problem(f'No host that is listed has {name}.')
@@ -89,13 +99,20 @@ class ListService(common.Lister):
         ]
 
     def _is_in_catalog(self, service_type: str) -> bool:
-        return bool(
-            self.app.client_manager.is_service_available(service_type)
-            is not False
+        """Say whether the region has it, even if only on another interface."""
+        manager = self.app.client_manager
+        if not (token := manager.auth_ref):
+            return True
+        endpoints = token.service_catalog.get_endpoints_data(
+            service_type=service_type, region_name=manager.region_name or None
         )
+        return any(endpoints.values())
 
     def _list(
-        self, service_type: str, listed: Sequence[services.Service]
+        self,
+        service_type: str,
+        listed: Sequence[services.Service],
+        is_named: bool,
     ) -> list[services.Service]:
         if service_type == 'network':
             network = common.network(self.app)
@@ -113,6 +130,8 @@ class ListService(common.Lister):
         proxy = connect(self.app)
         if base.is_offered(proxy, services.VERSION):
             return list(services.Service.of(proxy))
+        # A cloud need not have Outfitter in every service.
+        self._has_problem |= is_named
         self.app.stderr.write(
             f'The {service_type} hosts are not listed, as that needs '
             f"Outfitter API {services.VERSION} in this cloud's {service_type} "

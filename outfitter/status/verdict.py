@@ -23,6 +23,8 @@ class Verdict:
     failures: list[str] = dataclasses.field(default_factory=list)
     #: Problems that leave the feature incomplete.
     warnings: list[str] = dataclasses.field(default_factory=list)
+    #: Parts that may be missing, though this host cannot show it.
+    doubts: list[str] = dataclasses.field(default_factory=list)
     #: What an operator may want to know, though nothing is wrong.
     notes: list[str] = dataclasses.field(default_factory=list)
 
@@ -49,8 +51,10 @@ class Verdict:
             (failures if self.is_wanted else warnings).append(str(refusal))
         elif service.is_unknown_release and self.is_wanted:
             caution.append(service.untested_warning())
+        is_failure = failures or (is_expected and warnings)
+        warnings += self.doubts
         code = upgradecheck.Code.SUCCESS
-        if failures:
+        if is_failure:
             code = upgradecheck.Code.FAILURE
         elif warnings or caution:
             code = upgradecheck.Code.WARNING

@@ -32,7 +32,7 @@ features:
     down.
   - |
     ``outfitter-status upgrade check --expect FEATURE`` fails if that feature
-    is off.
+    is off or half enabled.
 upgrade:
   - |
     With ``log_dir``, ``outfitter-nova-compute`` logs to ``nova-compute.log``,

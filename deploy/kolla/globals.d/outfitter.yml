@@ -9,6 +9,9 @@ outfitter_default_validation: permissive
 # For deploy_templates: the vendor interfaces of your hardware types.
 outfitter_ironic_vendor_interfaces: [ipmitool, redfish, no-vendor]
 
+# False if you build the images on each host, and have no registry.
+outfitter_pull_images: true
+
 # The rest follows from the above.
 
 outfitter_in_nova_api: >-
@@ -18,6 +21,9 @@ outfitter_in_nova_compute: >-
 outfitter_in_agent: >-
   {{ 'distributed_metadata' in outfitter_features and inventory_hostname in groups['compute'] }}
 
+outfitter_image: >-
+  {{ docker_registry ~ '/' if docker_registry else '' }}{{ docker_namespace }}/{{
+  docker_image_name_prefix }}{{ outfitter_service }}:{{ openstack_tag }}
 outfitter_metadata_volume: outfitter_metadata:/var/lib/neutron/kolla
 # If you set this variable yourself, add your volumes here.
 neutron_openvswitch_agent_extra_volumes: >-

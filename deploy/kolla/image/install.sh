@@ -21,8 +21,10 @@ with_application() {
 case $1 in
 ironic)
     add_start_hook
-    echo 'from ironic_plugin.wsgi import application' \
-        >/var/lib/kolla/venv/bin/outfitter-ironic-api-wsgi
+    script=/var/lib/kolla/venv/bin/ironic-api-wsgi
+    if [[ -f $script && ! -f $script.upstream ]]; then
+        cp $script $script.upstream
+    fi
     ;;
 neutron)
     # The volume that the agent shares with the proxy takes this owner.

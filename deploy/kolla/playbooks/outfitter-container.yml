@@ -23,19 +23,26 @@
         owner: root
         perm: "0644"
 
+# "kolla-ansible pull" does not know this image.
+- name: Pull the image of {{ outfitter_service }}
+  kolla_container:
+    action: pull_image
+    common_options: "{{ docker_common_options }}"
+    image: "{{ outfitter_image }}"
+  when: outfitter_pull_images | bool
+
 - name: Compare the container of {{ outfitter_service }} with its settings
   kolla_container: &container
     action: compare_container
     common_options: "{{ docker_common_options }}"
     name: "{{ outfitter_service | replace('-', '_') }}"
-    image: "{{ registry }}{{ docker_namespace }}/{{ docker_image_name_prefix }}{{ outfitter_service }}:{{ openstack_tag }}"
+    image: "{{ outfitter_image }}"
     privileged: "{{ outfitter_privileged | default(false) }}"
     dimensions:
       ulimits:
         nofile: {soft: 32768, hard: 32768}
     volumes: "{{ volumes + outfitter_volumes }}"
   vars: &variables
-    registry: "{{ docker_registry ~ '/' if docker_registry else '' }}"
     volumes:
       - "{{ node_config_directory }}/{{ outfitter_service }}/:{{ container_config_directory }}/:ro"
       - "{{ node_config_directory }}/{{ outfitter_files_from }}/:/var/lib/kolla/shared_files/:ro"

@@ -27,7 +27,6 @@
         action: stop_and_remove_container
         common_options: "{{ docker_common_options }}"
         name: outfitter_device_cleaner
-        ignore_missing: true
       when: "'one-time-use_devices' not in outfitter_features"
 
     - name: Look for the metadata proxy
@@ -50,7 +49,12 @@
             action: stop_and_remove_container
             common_options: "{{ docker_common_options }}"
             name: outfitter_metadata_proxy
-            ignore_missing: true
+
+        - name: Remove the proxy's map, which the agent no longer mounts
+          kolla_container:
+            action: remove_volume
+            common_options: "{{ docker_common_options }}"
+            name: "{{ outfitter_metadata_volume.split(':')[0] }}"
 
         - name: Remove the proxy's folder
           ansible.builtin.file:
@@ -64,8 +68,10 @@
     - name: Run the status check in each container
       ansible.builtin.command: >-
         {{ kolla_container_engine }} exec {{ item.container }}
-        outfitter-status upgrade check --expect {{ item.check }}
-      when: inventory_hostname in groups[item.group] and item.wanted | bool
+        outfitter-status upgrade check
+        {{ '--expect ' ~ item.check if item.wanted | bool else '' }}
+      # With no feature on, it fails if devices are left unprotected.
+      when: inventory_hostname in groups[item.group] and (item.wanted | bool or item.always is defined)
       loop:
         - group: compute
           container: neutron_openvswitch_agent
@@ -75,6 +81,7 @@
           container: nova_compute
           check: device_tags
           wanted: "{{ outfitter_in_nova_compute }}"
+          always: true
         - group: nova-api
           container: nova_api
           check: extra_spec_validation

@@ -215,13 +215,17 @@ class StatusTest(unittest.TestCase):
         self.assertEqual('Off.', self.check(IRONIC, prefix=home)[TAGS][1])
         self.assertEqual('On.', self.check(API, prefix=home)[TAGS][1])
 
-    def test_feature_that_is_expected_fails_only_while_it_is_off(self):
+    def test_feature_that_is_expected_fails_unless_it_is_whole(self):
         expect = ('--expect', 'device_tags', '--expect=one-time-use_devices')
         self.file.write_text(OUR_DRIVER)
         found = status('--config-file', self.file, *expect)
         self.assertEqual((SUCCESS, 'On.'), found[TAGS])
         self.assertEqual((SUCCESS, 'Off.'), found[METADATA])
         self.assert_says(found[DEVICES], FAILURE, 'Off. It is expected')
+        self.paste(stock=True)
+        self.file.write_text(API + OUR_DRIVER)
+        found = status('--config-file', self.file, *expect)
+        self.assert_says(found[TAGS], FAILURE, 'Half enabled.')
         typo = helpers.attempt(
             'outfitter-status', 'upgrade', 'check', '--expect', 'device-tags'
         )

@@ -195,6 +195,7 @@ class Kolla(fixtures.Fixture):
         self.host.run(f"""
             mkdir -p /var/lib/kolla/venv/bin /var/log/kolla /etc/kolla/defaults
             cp {throwaway.SCRIPTS}/../etc/nova/api-paste.ini /etc/nova
+            echo upstream >/var/lib/kolla/venv/bin/ironic-api-wsgi
             cd /usr/local/bin
             install {self._docker}/base/set_configs.py kolla_set_configs
             for name in {_COMMANDS}; do ln -s ran $name; done

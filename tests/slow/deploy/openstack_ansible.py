@@ -29,7 +29,6 @@ _VARIABLES = {
     'neutron_nova_metadata_protocol': 'http',
     'neutron_plugin_type': 'ml2.ovs',
     'nova_metadata_proxy_secret': catalog.PASSWORD,
-    'outfitter_ironic_vendor_interfaces': ['redfish', 'no-vendor'],
     'outfitter_other_agent_extensions': ['dhcp'],
     'venv_tag': 'test',
 }

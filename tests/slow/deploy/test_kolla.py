@@ -55,10 +55,13 @@ class ConfigurationMixin:
     def commands(self):
         return [self.kolla.start(name)[-1] for name in NOVA_COMMANDS]
 
-    def ironics_application(self):
-        self.kolla.start('ironic-api')
-        return self.kolla.host.run(
-            'cat /etc/ironic/*uwsgi.ini /etc/apache2/conf-enabled/ironic* || :'
+    def ironic_has_our_application(self):
+        program, argument = self.kolla.start('ironic-api')[-1].split()
+        script = '/var/lib/kolla/venv/bin/ironic-api-wsgi'
+        # Kolla-Ansible restarts a container whose files have changed.
+        self.kolla.host.run('kolla_set_configs --check')
+        return 'ironic_plugin.wsgi' in self.kolla.host.read(
+            argument if program == 'uwsgi' else script
         )
 
     def test_features_are_turned_on_and_off_again(self):
@@ -67,11 +70,7 @@ class ConfigurationMixin:
         self.assertEqual(
             [f'outfitter-{name}' for name in NOVA_COMMANDS], self.commands()
         )
-        self.assertRegex(
-            self.ironics_application(),
-            r'= ironic_plugin.wsgi:application|'
-            r'(?s:"\^outfitter-ironic-api-wsgi.*bin/outfitter-ironic-api-wsgi)',
-        )
+        self.assertTrue(self.ironic_has_our_application())
         self.assertEqual(
             ['ironic-dbsync upgrade', 'outfitter-ironic-dbsync upgrade'],
             self.kolla.start('ironic-api', variables=UPGRADE),
@@ -92,13 +91,15 @@ class ConfigurationMixin:
         self.kolla.set_features([])
         self.kolla.generate()
         self.assertEqual(list(NOVA_COMMANDS), self.commands())
-        self.assertNotRegex(self.ironics_application(), 'outfitter|_plugin')
+        self.assertFalse(self.ironic_has_our_application())
         requests, executed = self.kolla.play('outfitter-finish.yml')
         self.assertEqual(
-            ['stop_and_remove_container'] * 2,
+            ['stop_and_remove_container'] * 2 + ['remove_volume'],
             [request['action'] for request in requests],
         )
-        self.assertRegex('\n'.join(executed), r'\A.* cleanup\Z')
+        self.assertEqual(
+            ['cleanup', 'check'], [line.split()[-1] for line in executed]
+        )
         self.assertEqual(
             '',
             self.kolla.host.run(
@@ -109,8 +110,8 @@ class ConfigurationMixin:
         )
 
     def check_own_containers(self):
-        (_, proxy), _ = self.kolla.play('outfitter-prepare.yml')
-        (_, cleaner), checks = self.kolla.play('outfitter-finish.yml')
+        (_, _, proxy), _ = self.kolla.play('outfitter-prepare.yml')
+        (_, _, cleaner), checks = self.kolla.play('outfitter-finish.yml')
         self.assertRegex(proxy['image'], '/outfitter-metadata-proxy:.*debian')
         self.assertIn(
             'outfitter_metadata:/var/lib/neutron/kolla', proxy['volumes']

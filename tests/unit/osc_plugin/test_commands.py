@@ -28,7 +28,7 @@ class CommandsTest(unittest.TestCase):
 
     def test_every_entry_point_leads_to_a_command_with_help(self):
         points = metadata.entry_points(group='openstack.outfitter.v1')
-        self.assertEqual(19, len(points))
+        self.assertEqual(20, len(points))
         for point in points:
             parser = point.load()(None, None).get_parser(point.name)
             self.assertTrue(parser.description, point.name)

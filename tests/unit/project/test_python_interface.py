@@ -21,6 +21,7 @@ MODULES = {
     'osc_plugin.flavors',
     'osc_plugin.otu_history',
     'osc_plugin.resources',
+    'osc_plugin.services',
 }
 
 

@@ -1,9 +1,11 @@
 """Which conductors have Outfitter's hook."""
 
+import datetime
 import threading
 from unittest import mock
 
 from ironic import objects
+from oslo_utils import timeutils
 from oslo_versionedobjects import base as versioned_base
 
 from ironic_plugin.api import conductors
@@ -38,6 +40,17 @@ class ServicesTest(base.IronicTestCase):
             ],
             self.listed(),
         )
+
+    def test_conductor_that_was_stopped_long_ago_counts_as_disabled(self):
+        objects.Conductor.register(self.context, 'old', [], '').unregister()
+        self.addCleanup(timeutils.clear_time_override)
+        for days, expected in ((0, False), (2, True)):
+            later = timeutils.utcnow() + datetime.timedelta(days=days)
+            timeutils.set_time_override(later)
+            old, running = services.Service.of(self.cloud.baremetal)
+            self.assertEqual(
+                (expected, False), (old.is_disabled, running.is_disabled)
+            )
 
     def test_conductor_of_the_first_release_or_with_no_hook_is_alive(self):
         registry = versioned_base.VersionedObjectRegistry.obj_classes()
