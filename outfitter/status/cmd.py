@@ -79,7 +79,7 @@ def _expect_parser() -> argparse.ArgumentParser:
         action='append',
         default=[],
         choices=sorted(metadata.entry_points(group=_ENTRY_POINT_GROUP).names),
-        help='Fail if this feature is off or half enabled. Repeat it for others.',
+        help='Fail if this feature is off or half enabled (repeatable).',
     )
     return parser
 

@@ -134,6 +134,7 @@ class Kolla(fixtures.Fixture):
         output = self.host.run(f"""
             cd /usr/local/bin
             rm -f /etc/nova/nova.conf /etc/ironic/* /var/lib/kolla/*_files
+            rm -rf /etc/kolla/defaults/*
             cp {images}/{project}-base/extend_start.sh kolla_extend_start
             cp {images}/{image or service}/extend_start.sh {own} || : >{own}
             bash {RECIPE}/image/install.sh {project}
