@@ -27,13 +27,12 @@ _GLOBALS = {
     'ansible_python_interpreter': '/usr/bin/python3',
     'ansible_become': False,
 }
-# In the sandbox, Nova's APIs and its scheduler share one file.
+# In the sandbox, Nova's two APIs share one file.
 _OVERRIDES = {
     'ironic/ironic.conf': ['ironic.conf'],
     tools.AGENT_FILE: ['neutron/openvswitch_agent.ini'],
-    'nova/nova.conf': [
-        f'nova/nova-{name}.conf' for name in ('api', 'metadata', 'scheduler')
-    ],
+    'nova/nova.conf': ['nova/nova-api.conf', 'nova/nova-metadata.conf'],
+    'nova/nova-scheduler.conf': ['nova/nova-scheduler.conf'],
     'nova/nova-compute.conf': ['nova/nova-compute.conf'],
 }
 _COMMANDS = (
@@ -82,7 +81,7 @@ class Kolla(fixtures.Fixture):
         self.set_features(features)
         tasks = []
         for name, overrides in _OVERRIDES.items():
-            self.host.write(f'/opt/base/{name}', files[name])
+            self.host.write(f'/opt/base/{name}', files.get(name, ''))
             sources = [f'/etc/kolla/config/{path}' for path in overrides]
             arguments = {
                 'sources': [f'/opt/base/{name}', *sources],
@@ -104,13 +103,10 @@ class Kolla(fixtures.Fixture):
             merged[path.removeprefix('/etc/')] = self.host.read(path)
         return merged, {
             command: self.host.run(
-                f'cp /opt/base/nova/{name} /etc/nova/nova.conf; '
+                f'cp /opt/base/nova/{command}.conf /etc/nova/nova.conf; '
                 f'CMD={command}; . kolla_extend_start; echo -n $CMD'
             )
-            for command, name in (
-                ('nova-compute', 'nova-compute.conf'),
-                ('nova-scheduler', 'nova.conf'),
-            )
+            for command in ('nova-compute', 'nova-scheduler')
         }
 
     def play(self, name):
