@@ -1,4 +1,4 @@
-"""The Python samples of the manual, for tests to run."""
+"""The Python samples and the commands of the manual, for tests to run."""
 
 import re
 import textwrap
@@ -25,6 +25,12 @@ def samples_in(text):
 def samples():
     for page in [tests.ROOT / 'README.rst', *sorted(SOURCE.rglob('*.rst'))]:
         yield from samples_in(page.read_text())
+
+
+def commands(page):
+    """Return the shell commands that a page gives a user who is not root."""
+    text = re.sub(r'\\\n *', '', (SOURCE / f'{page}.rst').read_text())
+    return re.findall(r'^ +\$ (.*)', text, re.MULTILINE)
 
 
 def sample(name):
