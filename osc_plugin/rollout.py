@@ -89,7 +89,10 @@ def _status(
     if newest and _is_older(service, newest):
         return Status.OUTDATED
     # Only the hosts that have such devices have one-time-use devices on.
-    required = own - {_Feature.ONE_TIME_USE}
+    required = own - {
+        _Feature.ONE_TIME_USE,
+        *(service.unsupported_features or ()),
+    }
     if service.needs_outfitter and service.features is not None:
         return Status.MISSED if required - {*service.features} else Status.OK
     return Status.OK

@@ -33,6 +33,8 @@ class Service(base.Resource):
     version = resource.Body('version')
     #: The names of the features that are on.
     features = resource.Body('features', type=list)
+    #: The features that it cannot have, as with another virt driver.
+    unsupported_features = resource.Body('unsupported_features', type=list)
     #: Whether an operator has taken it, or its host, out of use.
     is_disabled = resource.Body('disabled', type=bool)
     #: False if it serves no guest, and so has no use for Outfitter.

@@ -40,6 +40,8 @@ class Part:
     has_outfitter: bool | None = None
     version: str | None = None
     features: list[str] | None = None
+    #: The features that it cannot have, as with another virt driver.
+    unsupported_features: list[str] = dataclasses.field(default_factory=list)
     #: Whether an operator has taken it, or its host, out of use.
     disabled: bool = False
     #: False if it serves no guest, and so has no use for Outfitter.

@@ -35,7 +35,7 @@ _QUERY = {
     'additionalProperties': False,
 }
 # The keys are listed, because a host may run a later release than the API.
-_REPORTED = ('binary', 'alive', 'version', 'features')
+_REPORTED = ('binary', 'alive', 'version', 'features', 'unsupported_features')
 _WITHOUT_REPORT: dict[hosts.Silence | None, dict[str, Any]] = {
     # The host has an earlier Outfitter.
     None: {'alive': True, 'has_outfitter': True},
@@ -113,7 +113,8 @@ def _fields(answer: Any) -> list[dict[str, Any]]:
     """Return what a host's answer, or its silence, says of its services."""
     if isinstance(answer, list):
         return [
-            {'has_outfitter': True} | {key: report[key] for key in _REPORTED}
+            {'has_outfitter': True}
+            | {key: report[key] for key in _REPORTED if key in report}
             for report in answer
         ]
     return [{'binary': parts.Binary.COMPUTE.value, **_WITHOUT_REPORT[answer]}]

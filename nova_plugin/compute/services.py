@@ -3,6 +3,7 @@
 from typing import Any
 
 import nova.conf
+from nova.virt.libvirt import driver as libvirt_driver
 
 from nova_plugin.compute import driver
 from nova_plugin.compute import resource_tracker
@@ -19,6 +20,7 @@ def describe(
     """Return the compute service, and the cleaner if one runs or should."""
     store = tracker.otu_store
     has_devices = store is not None and _guards_a_device(store.ledger)
+    is_libvirt = isinstance(tracker.driver, libvirt_driver.LibvirtDriver)
     features = {
         parts.Feature.DEVICE_TAGS: isinstance(
             tracker.driver, driver.LibvirtDriver
@@ -31,6 +33,9 @@ def describe(
             'alive': True,
             'version': parts.VERSION,
             'features': [name.value for name, on in features.items() if on],
+            'unsupported_features': (
+                [] if is_libvirt else [parts.Feature.DEVICE_TAGS.value]
+            ),
         }
     ]
     if store and has_devices:

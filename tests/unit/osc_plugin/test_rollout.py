@@ -45,10 +45,11 @@ class JudgeTest(unittest.TestCase):
         self.assert_judged('off', compute(), expected=[METADATA])
         self.assert_judged('ok missed', compute(TAGS), compute(DEVICES))
 
-    def test_host_without_devices_or_without_guests_is_not_missed(self):
+    def test_host_without_devices_or_libvirt_or_guests_is_not_missed(self):
         self.assert_judged(
-            'ok ok off',
+            'ok ok ok off',
             *(compute(TAGS, DEVICES), compute(TAGS)),
+            compute(DEVICES, unsupported_features=[TAGS]),
             compute(needs_outfitter=False),
         )
 
