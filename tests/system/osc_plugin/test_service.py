@@ -5,7 +5,7 @@ import unittest
 
 from cloud_sandbox import catalog
 from cloud_sandbox import process
-from cloud_sandbox import services
+from cloud_sandbox import supervisor
 from outfitter import parts
 from tests import helpers
 
@@ -43,6 +43,7 @@ class ServiceListTest(unittest.TestCase):
             },
         )
 
+        services = supervisor.Supervisor()
         services.stop('device-cleaner')
         self.addCleanup(services.start, ['device-cleaner'])
         status, rows = listed()
