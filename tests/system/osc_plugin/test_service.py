@@ -43,7 +43,7 @@ class ServiceListTest(unittest.TestCase):
             },
         )
 
-        services = supervisor.Supervisor()
+        services = supervisor.Supervisor(init_pid=1)
         services.stop('device-cleaner')
         self.addCleanup(services.start, ['device-cleaner'])
         status, rows = listed()
