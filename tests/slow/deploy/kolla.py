@@ -66,7 +66,7 @@ class Kolla(fixtures.Fixture):
     def set_features(self, features):
         self.host.write(
             '/etc/kolla/globals.d/site.yml',
-            json.dumps({'outfitter_features': features}),
+            json.dumps({'outfitter_features': features, **tools.VENDORS}),
         )
 
     def generate(self):

@@ -31,6 +31,7 @@ _VARIABLES = {
     'nova_metadata_proxy_secret': catalog.PASSWORD,
     'outfitter_other_agent_extensions': ['dhcp'],
     'venv_tag': 'test',
+    **tools.VENDORS,
 }
 _OVERRIDES = {
     'ironic/ironic.conf': 'ironic_ironic_conf_overrides',

@@ -16,6 +16,8 @@ DEVICES, TEMPLATES = 'one-time-use_devices', 'deploy_templates'
 METADATA = 'distributed_metadata'
 FEATURES = [TAGS, SPECS, DEVICES, TEMPLATES, METADATA]
 
+# The sandbox has no ipmitool.
+VENDORS = {'outfitter_ironic_vendor_interfaces': ['redfish', 'no-vendor']}
 AGENT_FILE = 'neutron/plugins/ml2/openvswitch_agent.ini'
 
 KOLLA = {
