@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 import pathlib
 import socket
 from typing import Any
@@ -21,6 +22,9 @@ NOVA_COMMAND = 'nova-compute'
 _CLEANER = 'outfitter-device-cleaner'
 # Devstack's name for the compute service's file.
 _DEVSTACK_COMPUTE_FILE = '/etc/nova/nova-cpu.conf'
+_PASTE_FILE = 'api-paste.ini'
+# Nova has these only in 2025.1.
+_API_COMMANDS = ('nova-api', 'nova-api-metadata', 'nova-api-os-compute')
 _DEVICE_SPEC = cfg.MultiStrOpt(
     'device_spec',
     default=[],
@@ -51,9 +55,8 @@ class Api:
     @classmethod
     def of(cls, host: Host) -> 'Api':
         settings = host.settings('nova', 'nova-api')
-        paste_option = cfg.StrOpt('api_paste_config', default='api-paste.ini')
         database = settings.get('api_database', cfg.StrOpt('connection'))
-        file = settings.get('wsgi', paste_option)
+        file = _paste_file_name(host, settings)
         path = settings.find_file(file)
         if (
             path
@@ -61,8 +64,8 @@ class Api:
             and not (database or settings.shares_folder_with(path))
         ):
             path = None  # The operator named another service's files.
-        if not path and database and file != paste_option.default:
-            raise ValueError(f'[wsgi] api_paste_config names no file: {file}')
+        if not path and database and file != _PASTE_FILE:
+            raise ValueError(f"Nova's paste file does not exist: {file}")
         compute, metadata = (
             path is not None
             and paste_file.uses_outfitter(pathlib.Path(path), app)
@@ -70,6 +73,17 @@ class Api:
         )
         is_on_host = compute or metadata or bool(path and database)
         return cls(settings, compute, metadata, is_on_host)
+
+
+def _paste_file_name(host: Host, settings: Settings) -> str:
+    """Return the file that the API loads. Under WSGI, no option names it."""
+    if any(host.running(*_API_COMMANDS)):
+        paste_option = cfg.StrOpt('api_paste_config', default=_PASTE_FILE)
+        return str(settings.get('wsgi', paste_option))
+    files = os.environ.get('OS_NOVA_CONFIG_FILES') or _PASTE_FILE
+    return os.path.join(
+        os.environ.get('OS_NOVA_CONFIG_DIR', '').strip(), files.split(';')[0]
+    )
 
 
 @dataclasses.dataclass(frozen=True)

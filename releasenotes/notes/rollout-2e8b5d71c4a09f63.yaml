@@ -47,7 +47,8 @@ fixes:
     Nova's metadata API no longer crashes if its paste section has both
     upstream's ``paste.app_factory`` and Outfitter's ``use``. The status check
     also recognizes a section that names Outfitter's factory, or leads to it
-    through another section or file.
+    through another section or file. It no longer trusts
+    ``[wsgi] api_paste_config``, which Nova's WSGI applications ignore.
   - |
     The devstack plugin lets guests reach the metadata proxy through the
     host's firewall, and gives the proxy enough open files.

@@ -13,11 +13,6 @@ add_start_hook() {
         /usr/local/bin/kolla_extend_start
 }
 
-# with_application SECTION NAME: filter a paste file.
-with_application() {
-    sed "/^\[app:$1\]/a use = egg:outfitter#$2"
-}
-
 case $1 in
 ironic)
     add_start_hook
@@ -32,11 +27,5 @@ neutron)
     ;;
 nova)
     add_start_hook
-    # Kolla-Ansible has no override for the paste file.
-    cd /etc/nova
-    with_application osapi_compute_app_v21 compute \
-        <api-paste.ini >api-paste-outfitter.ini
-    with_application metaapp metadata \
-        <api-paste-outfitter.ini >api-paste-outfitter-tags.ini
     ;;
 esac

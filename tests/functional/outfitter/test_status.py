@@ -232,6 +232,17 @@ class StatusTest(unittest.TestCase):
         self.assertEqual(FAILURE, typo.returncode)
         self.assertIn('distributed_metadata', typo.stderr)
 
+    def test_paste_file_is_the_one_that_nova_loads(self):
+        self.paste(stock=False)
+        (self.folder / 'api-paste.ini').rename(self.folder / 'other.ini')
+        self.paste(stock=True)
+        text = f'{API}[wsgi]\napi_paste_config = other.ini\n'
+        self.assertEqual('Off.', self.check(text)[TAGS][1])
+        variable = ('env', 'OS_NOVA_CONFIG_FILES=other.ini;nova.conf')
+        self.assertEqual('On.', self.check(API, prefix=variable)[TAGS][1])
+        self.start('nova-api')
+        self.assertEqual('On.', self.check(text)[TAGS][1])
+
     def test_typo_in_one_of_our_names_is_not_reported_as_off(self):
         found = self.check(OUR_DRIVER.replace('Libvirt', 'LibVirt'))
         self.assert_says(found[TAGS], FAILURE, 'not outfitter.LibvirtDriver')

@@ -35,6 +35,7 @@ _OVERRIDES = {
     'nova/nova-scheduler.conf': ['nova/nova-scheduler.conf'],
     'nova/nova-compute.conf': ['nova/nova-compute.conf'],
 }
+_PASTE = 'nova/api-paste.ini'
 _COMMANDS = (
     'apache2 ironic-conductor ironic-dbsync nova-compute nova-manage '
     'nova-scheduler outfitter-device-cleaner outfitter-ironic-dbsync '
@@ -95,19 +96,19 @@ class Kolla(fixtures.Fixture):
         merged = {
             name: self.host.read(f'/opt/base/{name}') for name in _OVERRIDES
         }
-        self.host.run(
-            f'echo >/usr/local/bin/kolla_extend_start; '
-            f'bash {RECIPE}/image/install.sh nova'
-        )
-        for path in self.host.run('ls /etc/nova/api-paste*').split():
-            merged[path.removeprefix('/etc/')] = self.host.read(path)
+        self.host.write(f'/etc/{_PASTE}', files[_PASTE])
+        self._hook('uwsgi', 'nova')
+        merged[_PASTE] = self.host.read(f'/etc/{_PASTE}')
         return merged, {
-            command: self.host.run(
-                f'cp /opt/base/nova/{command}.conf /etc/nova/nova.conf; '
-                f'CMD={command}; . kolla_extend_start; echo -n $CMD'
-            )
+            command: self._hook(command, command)
             for command in ('nova-compute', 'nova-scheduler')
         }
+
+    def _hook(self, command, file):
+        return self.host.run(
+            f'cp /opt/base/nova/{file}.conf /etc/nova/nova.conf; '
+            f'CMD={command}; . {RECIPE}/image/extend_start.sh; echo -n $CMD'
+        )
 
     def play(self, name):
         """Return what a playbook asks of the containers, and runs in them."""

@@ -124,11 +124,8 @@ class CloudTest(base.StockCloudTestCase):
             if name != tools.SPECS
         )
         check = f'outfitter service list --check {expected}'
-        process.wait_until(
-            lambda: not self.attempt(check).returncode,
-            'no host is missed',
-            120,
-        )
+        process.poll(lambda: not self.attempt(check).returncode, 30, 1)
+        self.openstack(check)
         self.boot_guest()
         self.openstack('server device set guest web --tag frontend')
         self.openstack('server delete --wait guest')

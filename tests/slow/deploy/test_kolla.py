@@ -1,5 +1,6 @@
 """The recipe for Kolla, with each release of Kolla and Kolla-Ansible."""
 
+import re
 import unittest
 
 from tests.slow.deploy import kolla
@@ -64,6 +65,11 @@ class ConfigurationMixin:
             argument if program == 'uwsgi' else script
         )
 
+    def novas_applications(self):
+        self.kolla.start('nova-metadata', 'nova-api')
+        paste = self.kolla.host.read('/etc/nova/api-paste.ini')
+        return re.findall('egg:outfitter#(.*)', paste)
+
     def test_features_are_turned_on_and_off_again(self):
         self.kolla.set_features(tools.FEATURES)
         self.kolla.generate()
@@ -71,6 +77,7 @@ class ConfigurationMixin:
             [f'outfitter-{name}' for name in NOVA_COMMANDS], self.commands()
         )
         self.assertTrue(self.ironic_has_our_application())
+        self.assertEqual(['metadata', 'compute'], self.novas_applications())
         self.assertEqual(
             ['ironic-dbsync upgrade', 'outfitter-ironic-dbsync upgrade'],
             self.kolla.start('ironic-api', variables=UPGRADE),
@@ -92,6 +99,7 @@ class ConfigurationMixin:
         self.kolla.generate()
         self.assertEqual(list(NOVA_COMMANDS), self.commands())
         self.assertFalse(self.ironic_has_our_application())
+        self.assertEqual([], self.novas_applications())
         requests, executed = self.kolla.play('outfitter-finish.yml')
         self.assertEqual(
             ['stop_and_remove_container'] * 2 + ['remove_volume'],
