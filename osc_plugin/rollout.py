@@ -37,7 +37,8 @@ def judge(services: Sequence[Any], expected: Collection[str]) -> list[Status]:
 
     :param expected: The features that have to be on even if no host has them.
     """
-    in_use = {name for service in services for name in service.features or ()}
+    wanted = {name for service in services for name in service.features or ()}
+    wanted.update(expected)
     # A cleaner is compared with the compute services too.
     newest: dict[str, version.Version] = {}
     for service in services:
@@ -50,7 +51,7 @@ def judge(services: Sequence[Any], expected: Collection[str]) -> list[Status]:
     return [
         _status(
             service,
-            {*expected, *in_use},
+            wanted,
             service.binary in with_outfitter,
             newest.get(_kind(service)),
         )

@@ -98,6 +98,12 @@ class Cell(columns.FormattableColumn[str | None]):
 class Lister(command.Lister):
     """Lists text that others wrote, and keeps it text in every format."""
 
+    #: Set this to exit with 1 once the rows have been printed.
+    fails = False
+
+    def run(self, parsed_args: argparse.Namespace) -> int:
+        return super().run(parsed_args) or int(self.fails)
+
     def produce_output(
         self,
         parsed_args: argparse.Namespace,

@@ -13,8 +13,6 @@ _COLUMNS = ('Node', 'Kind', 'Name', 'Deployed', 'Current', 'Time')
 class ListDeployDrift(common.Lister):
     """List the BIOS settings and templates that changed after a deploy"""
 
-    _fails = False
-
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
         parser.add_argument(
@@ -23,9 +21,6 @@ class ListDeployDrift(common.Lister):
             help='Exit with 1 if there is drift',
         )
         return parser
-
-    def run(self, parsed_args: argparse.Namespace) -> int:
-        return super().run(parsed_args) or int(self._fails)
 
     def take_action(
         self, parsed_args: argparse.Namespace
@@ -43,5 +38,5 @@ class ListDeployDrift(common.Lister):
                 )
                 for drift in baremetal.DeployDrift.of_all_nodes(ironic)
             ]
-        self._fails = parsed_args.check and bool(rows)
+        self.fails = parsed_args.check and bool(rows)
         return _COLUMNS, rows

@@ -24,8 +24,6 @@ Outcome = tuple[str, str]
 class _ByResourceClass(common.Lister):
     """Changes a template's trait on every node of a resource class."""
 
-    _has_failures = False
-
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
         parser.add_argument(
@@ -41,9 +39,6 @@ class _ByResourceClass(common.Lister):
             '--dry-run', action='store_true', help='Change no node'
         )
         return parser
-
-    def run(self, parsed_args: argparse.Namespace) -> int:
-        return super().run(parsed_args) or int(self._has_failures)
 
     def take_action(
         self, parsed_args: argparse.Namespace
@@ -86,7 +81,7 @@ class _ByResourceClass(common.Lister):
             ]
         finally:
             pool.shutdown(cancel_futures=True)
-        self._has_failures = any(result == _FAILED for _, result, _ in rows)
+        self.fails = any(result == _FAILED for _, result, _ in rows)
         return ('Node', 'Result', 'Reason'), rows
 
     def _find(

@@ -23,7 +23,6 @@ _CUT = slice(256)
 class ValidateFlavor(common.Lister):
     """Check flavors, in the cloud or in a file; exit with 1 on any error"""
 
-    _fails = False
     _count = ''
 
     def get_parser(self, prog_name: str) -> Any:
@@ -60,7 +59,7 @@ class ValidateFlavor(common.Lister):
     def run(self, parsed_args: argparse.Namespace) -> int:
         status = super().run(parsed_args)
         self.app.stderr.write(f'{self._count}\n')
-        return status or int(self._fails)
+        return status
 
     def take_action(
         self, parsed_args: argparse.Namespace
@@ -80,7 +79,7 @@ class ValidateFlavor(common.Lister):
         compute = common.compute(self.app)
         found += [(None, flavor) for flavor in _fetch(compute, args)]
         rows = self._check(compute, args, found)
-        self._fails = report.fails(rows, args.fail_on)
+        self.fails = report.fails(rows, args.fail_on)
         self._count = report.count([flavor for _, flavor in found])
         columns = _COLUMNS + (_FILE_COLUMNS if args.file else ())
         return columns, [

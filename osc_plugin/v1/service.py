@@ -54,11 +54,6 @@ class ListService(common.Lister):
         )
         return parser
 
-    def run(self, parsed_args: argparse.Namespace) -> int:
-        return super().run(parsed_args) or int(
-            parsed_args.check and self._has_problem
-        )
-
     def take_action(
         self, parsed_args: argparse.Namespace
     ) -> tuple[Sequence[str], Iterable[Sequence[Any]]]:
@@ -89,6 +84,7 @@ class ListService(common.Lister):
         found.sort(key=lambda service: (service.binary, service.host))
         statuses = rollout.judge(found, parsed_args.expect)
         self._has_problem |= any(status.is_problem for status in statuses)
+        self.fails = parsed_args.check and self._has_problem
         return _COLUMNS, [
             (
                 *(service.host, service.binary, service.version),
