@@ -2,7 +2,7 @@
 
 
 def printable(text: str) -> str:
-    """Escape the characters that a terminal would act on, or cannot show."""
+    """Escape what could control a terminal or forge a line in a log."""
     return ''.join(
         character if character.isprintable() else ascii(character)[1:-1]
         for character in text

@@ -20,6 +20,7 @@ from nova_plugin.device_tags import own_tags
 from nova_plugin.device_tags import refusals
 from nova_plugin.device_tags import tag_rules
 from outfitter import errors
+from outfitter import terminal
 
 CONF = nova.conf.CONF
 
@@ -43,7 +44,7 @@ def answers_refusals(method: Callable[..., Any]) -> Callable[..., Any]:
                 raise
             raise faults.Refusal(
                 code or errors.Code.REQUEST_INVALID,
-                refusals.printable(exc.format_message()),
+                terminal.printable(exc.format_message()),
             ) from None
 
     return call

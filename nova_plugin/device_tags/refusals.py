@@ -11,6 +11,7 @@ from nova import exception
 from oslo_log import log as logging
 
 from outfitter import errors
+from outfitter import terminal
 
 LOG = logging.getLogger(__name__)
 
@@ -25,7 +26,7 @@ _CLASSES: dict[int, type[Exception]] = {
 
 def refusal(code: errors.Code, message: str) -> Exception:
     """Log a refusal, and return the exception to raise for it."""
-    message = printable(message)
+    message = terminal.printable(message)
     LOG.debug('Refusing the request with %s: %s', code, message)
     kind = _CLASSES[code.status]
     if code is errors.Code.TAG_HELD:
@@ -38,11 +39,3 @@ def code_of(error: Any) -> errors.Code | None:
     """Return the code in a Nova exception, if it has one that is known."""
     value = error.kwargs.get(_CODE_KEY)
     return next((code for code in errors.Code if code == value), None)
-
-
-def printable(text: str) -> str:
-    """Escape what could forge a log line or control a terminal."""
-    return ''.join(
-        character if character.isprintable() else ascii(character)[1:-1]
-        for character in text
-    )
