@@ -13,6 +13,7 @@ import sqlalchemy as sa
 
 from cloud_sandbox import compat
 from cloud_sandbox import config
+from nova_plugin.one_time_use.store import presence
 from tests import helpers
 from tests.unit.nova_plugin.one_time_use.audit import histories
 
@@ -194,6 +195,22 @@ class StatusTest(unittest.TestCase):
         self.assert_says(self.check(text)[DEVICES], WARNING, 'Start outfitter')
         self.start('outfitter-device-cleaner')
         self.assertEqual((SUCCESS, 'On.'), self.check(text)[DEVICES])
+
+    @needs_the_flag
+    def test_cleaner_in_another_container_is_seen_by_its_lock(self):
+        text = (
+            f'{OUR_DRIVER}host = compute1\n{FLAGGED}'
+            f'[outfitter]\ncleaning_profiles = drives\n'
+            f'device_ledger_path = {self.folder}\n'
+            f'[outfitter_cleaning_drives]\ncleaners = nvme\n'
+        )
+        self.start('outfitter-nova-compute')
+        (self.folder / 'compute1').mkdir()
+        cleaner = presence.Presence(self.folder / 'compute1')
+        cleaner.hold()
+        self.assertEqual((SUCCESS, 'On.'), self.check(text)[DEVICES])
+        cleaner.release()
+        self.assert_says(self.check(text)[DEVICES], WARNING, 'Start outfitter')
 
     @needs_the_flag
     def test_default_folder_is_read_with_named_files_and_the_last_wins(self):
