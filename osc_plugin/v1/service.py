@@ -60,6 +60,11 @@ class ListService(common.Lister):
         types = parsed_args.service or list(
             filter(self._is_in_catalog, _SERVICE_TYPES)
         )
+        if not types:
+            self._problem(
+                'The catalog has no compute, network or baremetal service. '
+                "Check the region's name."
+            )
         found: list[services.Service] = []
         for service_type in filter(types.__contains__, _SERVICE_TYPES):
             try:
