@@ -4,6 +4,9 @@ import sys
 
 control_socket_disable = True
 graceful_timeout = 2
+# At the default of 2 s, a client that polls every 2 s, as "--wait" does, can
+# send a request just as its connection is closed.
+keepalive = 3600
 threads = 8
 timeout = 300
 

@@ -10,6 +10,16 @@ from tests import helpers
 
 SANDBOX = 'outfitter-sandbox'
 INSIDE = (SANDBOX, 'run', '--')
+TWO_POLLS = """
+import http.client, time
+nova = http.client.HTTPConnection('127.0.0.1', 8774)
+for pause in (0, 4):
+    time.sleep(pause)
+    nova.request('GET', '/')
+    with nova.getresponse() as response:
+        response.read()
+        print(response.status)
+"""
 
 
 def openstack(*words):
@@ -25,6 +35,11 @@ class CommandTest(unittest.TestCase):
         )
         nodes = openstack('baremetal', 'node', 'list', '--driver', 'redfish')
         self.assertEqual(3, len(nodes))
+
+    def test_api_keeps_a_connection_open_between_a_clients_polls(self):
+        self.assertEqual(
+            '200\n200\n', helpers.run(*INSIDE, 'python', '-c', TWO_POLLS)
+        )
 
     def test_run_keeps_the_folder_the_words_and_the_exit_status(self):
         folder = self.enterContext(tempfile.TemporaryDirectory(' x'))
