@@ -49,10 +49,15 @@ class Loop:
         self._last_warnings: dict[str, str] = {}
 
     def run_once(self) -> list[Report]:
-        """Process each device that is due."""
+        """Process each device that is due. Report those, and all dirty ones."""
         reports = list(self._workers.map(self._process, self._service.due()))
         self._send_notifications()
-        return reports
+        processed = {report.device.id for report in reports}
+        return reports + [
+            Report(device, why_not)
+            for device, why_not in self._service.skipped()
+            if device.id not in processed
+        ]
 
     def run(
         self,

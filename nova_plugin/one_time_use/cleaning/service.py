@@ -76,6 +76,16 @@ class CleaningService:
                 to_clean.append(device)
         return to_check + to_clean
 
+    def skipped(self) -> list[tuple[Device, str]]:
+        """Return this host's dirty devices that are not due, and why not."""
+        return [
+            (device, why_not)
+            for device in self._devices()
+            if device.present
+            and device.state is State.DIRTY
+            and (why_not := self._why_not_due(device))
+        ]
+
     def check_idle_drives(self) -> None:
         """Check each idle drive once, for a cleaner that does not stay."""
         for device in filter(checks.is_idle_drive, self._devices()):

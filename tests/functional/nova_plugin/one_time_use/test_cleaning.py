@@ -116,6 +116,17 @@ class CleaningTest(otu.OtuTestCase):
         self.assertEqual('It is worn out.', self.show(FIRST)['reason'])
         self.assertEqual({FIRST: 'quarantined'}, self.states())
 
+    def test_each_single_run_reports_a_device_that_stays_dirty(self):
+        self.start(count=1)
+        self.use()
+        self.eraser.before = raising(base.Failed('The drive said no.'))
+        work = loop.Loop(self.cleaner(delay=3600), lambda: None, 1)
+
+        for why in ('The drive said no.', 'failed less than 3600 s ago'):
+            (report,) = work.run_once()
+            self.assertFalse(report.is_finished)
+            self.assertIn(why, report.message)
+
     def test_interrupted_clean_starts_again_once_its_orphan_has_ended(self):
         self.start(count=1)
         self.use()

@@ -63,6 +63,7 @@ class LoopTest(unittest.TestCase):
     def test_once_reports_its_cleans_while_the_message_queue_is_down(self):
         self.service.due.return_value = [DEVICE]
         self.service.process.return_value = DEVICE
+        self.service.skipped.return_value = []
         self.notify.side_effect = notifier.NotSent('It is down.')
 
         with self.assertLogs(loop.__name__) as log:
