@@ -52,7 +52,7 @@ _SHOWN_FIELDS = (
     *('id', 'host', 'address', 'present', 'vendor_id', 'product_id', 'serial'),
     *('resource_class', 'provider_id', 'state', 'since', 'reason'),
     *('instance_id', 'project_id', 'erased', 'verified', 'retired'),
-    *('retired_reason', 'model', 'firmware', 'wear_percent'),
+    *('retired_reason', 'model', 'firmware', 'wear_percent', 'reason_code'),
 )
 
 
