@@ -49,7 +49,9 @@ def device_tags(host: Host) -> Verdict:
         ),
     )
     if not verdict.is_wanted:
-        if api.has_compute:
+        if api.has_compute and deployment.option(
+            api.settings, 'unique_device_tags'
+        ):
             verdict.notes.append('The API still refuses duplicate tags.')
         return verdict
     if any(

@@ -95,6 +95,13 @@ class StatusTest(unittest.TestCase):
             list(self.check(API + NOVAS_DRIVER).values()),
         )
 
+    def test_api_alone_is_said_to_refuse_duplicate_tags_only_if_it_does(self):
+        section = '[app:osapi_compute_app_v21]\nuse = egg:outfitter#compute\n'
+        (self.folder / 'api-paste.ini').write_text(section)
+        self.assert_says(self.check(API)[TAGS], SUCCESS, 'refuses duplicate')
+        allowed = f'{API}[outfitter]\nunique_device_tags = false\n'
+        self.assertEqual((SUCCESS, 'Off.'), self.check(allowed)[TAGS])
+
     @needs_the_flag
     def test_nova_is_on_and_each_missing_part_is_named(self):
         self.paste(stock=False)
