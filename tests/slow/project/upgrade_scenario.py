@@ -67,7 +67,7 @@ class UpgradeScenario(filled_cloud.UpgradeTestCase):
         run('pip', 'install', '--no-index', f'{os.environ[WHEEL]}[sandbox]')
         run('outfitter-ironic-dbsync', 'upgrade')
         run('outfitter-nova-dbsync', 'upgrade')
-        restart('ironic-conductor', 'ironic-api', 'nova-api')
+        restart('ironic-conductor', 'ironic-api', 'nova-api', 'nova-scheduler')
         self.reload_metadata_api()
         # A new API works with the hosts of the last release.
         wait_for_states('in-use', 'available', 'dirty', 'dirty')
