@@ -7,6 +7,16 @@
   gather_facts: false
   any_errors_fatal: true
   tasks:
+    - name: Refuse variables that Ansible does not read
+      ansible.builtin.assert:
+        that: (folder ~ '/' ~ item) is not file
+        fail_msg: The folder {{ folder }}/all hides {{ item }}. Move that file into it.
+        quiet: true
+      vars:
+        folder: "{{ lookup('env', 'OSA_CONFIG_DIR') | default('/etc/openstack_deploy', true) }}/group_vars"
+      loop: [all.json, all.yaml, all.yml]
+      run_once: true
+
     - name: Refuse a feature that does not exist
       ansible.builtin.assert:
         that: item in features
@@ -37,8 +47,11 @@
     - name: Run its unit
       when: outfitter_in_agent | bool
       block:
-        - name: Check that Neutron's virtual environment has Outfitter
-          ansible.builtin.command: "{{ outfitter_neutron_bin }}/outfitter-metadata-proxy --help"
+        - name: Find Outfitter's version in Neutron's virtual environment
+          ansible.builtin.command: >-
+            {{ outfitter_neutron_bin }}/python -c
+            "from importlib import metadata; print(metadata.version('outfitter'))"
+          register: outfitter_version
           changed_when: false
 
         # The role installs it only where a metadata agent or a router runs.
@@ -51,7 +64,9 @@
           vars:
             outfitter_unit: outfitter-metadata-proxy.service
             outfitter_unit_folder: neutron_ovs_ext/proxy
+            # An upgrade changes the first line, which restarts the unit.
             outfitter_drop_in: |
+              # Outfitter {{ outfitter_version.stdout }}
               [Service]
               ExecStart=
               ExecStart={{ outfitter_neutron_bin }}/outfitter-metadata-proxy

@@ -1,5 +1,5 @@
 ---
-# Copy this to /etc/openstack_deploy/group_vars/all/outfitter.yml.
+# Copy this to /etc/openstack_deploy/group_vars/all/00-outfitter.yml.
 
 # Any of: deploy_templates, device_tags, distributed_metadata,
 # extra_spec_validation, one-time-use_devices
@@ -13,6 +13,10 @@ outfitter_default_validation: permissive
 
 # For deploy_templates: the vendor interfaces of your hardware types.
 outfitter_ironic_vendor_interfaces: [ipmitool, redfish, no-vendor]
+
+# For deploy_templates: warn, or fail to take a node out of use if it has the
+# trait of a template that it cannot run.
+outfitter_unrequested_templates: warn
 
 # For distributed_metadata: the agent's other extensions. These are the role's.
 outfitter_other_agent_extensions: >-
@@ -66,7 +70,10 @@ outfitter_nova_paste:
 outfitter_nova_conf: >-
   {{ ({'DEFAULT': {'compute_driver': 'outfitter.LibvirtDriver'}} if outfitter_in_nova_compute | bool else {})
      | combine({'outfitter': {'default_validation': outfitter_default_validation}}
-               if 'extra_spec_validation' in outfitter_features else {}) }}
+               if 'extra_spec_validation' in outfitter_features else {})
+     | combine({'outfitter': {'unique_device_tags': false}}
+               if outfitter_in_nova_api | bool and 'device_tags' not in outfitter_features else {},
+               recursive=true) }}
 outfitter_nova_compute_unit: >-
   {{ {'Service': {'ExecStart': outfitter_nova_bin ~ '/outfitter-nova-compute'} }
      if outfitter_in_nova_compute | bool else {} }}
@@ -93,6 +100,8 @@ outfitter_ironic_options:
     enabled_vendor_interfaces: "{{ (outfitter_ironic_vendor_interfaces + ['outfitter']) | join(',') }}"
   api:
     middleware: outfitter
+  outfitter:
+    unrequested_templates: "{{ outfitter_unrequested_templates }}"
 # Before 2026.1, Ironic does not load the API's plugin itself.
 outfitter_ironic_uwsgi: >-
   {{ {'uwsgi': {'wsgi': 'ironic_plugin.wsgi:application'} } if outfitter_in_ironic | bool else {} }}

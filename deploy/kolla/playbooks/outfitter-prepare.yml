@@ -7,6 +7,17 @@
   gather_facts: false
   any_errors_fatal: true
   tasks:
+    - name: Refuse volumes that the recipe would hide
+      ansible.builtin.assert:
+        that: lookup('file', node_config ~ '/globals.yml') is not search(setting, multiline=true)
+        fail_msg: >-
+          Move the value of neutron_openvswitch_agent_extra_volumes from globals.yml
+          to outfitter_other_agent_volumes in globals.d/outfitter.yml.
+        quiet: true
+      vars:
+        setting: '^[^#\n]*neutron_openvswitch_agent_extra_volumes'
+      run_once: true
+
     - name: Refuse a feature that does not exist
       ansible.builtin.assert:
         that: item in features

@@ -57,7 +57,8 @@ class OpenStackAnsible(fixtures.Fixture):
             ''.join(f'[{group}]\nhost\n' for group in _GROUPS),
         )
         self.host.run(f"""
-            install -D -t /opt/osa/group_vars/all {RECIPE}/outfitter.yml
+            install -D {RECIPE}/outfitter.yml \\
+                /opt/osa/group_vars/all/00-outfitter.yml
             mkdir -p /openstack/venvs
             for project in ironic neutron nova; do
                 ln -s {throwaway.SCRIPTS.parent} /openstack/venvs/$project-test
@@ -72,7 +73,7 @@ class OpenStackAnsible(fixtures.Fixture):
         plugins = self._environment / 'share/ansible/plugins'
         return self.host.attempt(
             f'ANSIBLE_PIPELINING=true ANSIBLE_ACTION_PLUGINS={plugins}/action '
-            f'ANSIBLE_LIBRARY={plugins}/modules '
+            f'ANSIBLE_LIBRARY={plugins}/modules OSA_CONFIG_DIR=/opt/osa '
             f'{self._environment}/bin/ansible-playbook -i /opt/osa/inventory '
             f'{playbook}'
         )

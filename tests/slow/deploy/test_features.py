@@ -59,6 +59,10 @@ def changed_projects(before, after):
     }
 
 
+def allows_duplicate_tags(text):
+    return 'unique_device_tags = false' in text.lower()
+
+
 class AloneTest(unittest.TestCase):
     def test_each_feature_changes_only_its_service_and_off_changes_none(self):
         stock = stock_files()
@@ -73,6 +77,13 @@ class AloneTest(unittest.TestCase):
                             set(commands.values()) - commands.keys(),
                         ),
                     )
+                    self.assertEqual(
+                        feature in (tools.SPECS, tools.DEVICES),
+                        allows_duplicate_tags(files['nova/nova.conf']),
+                    )
+                    if feature == tools.DEVICES:
+                        compute = files['nova/nova-compute.conf']
+                        self.assertTrue(allows_duplicate_tags(compute))
             # OpenStack-Ansible merges into the paste file of its last run.
             paste = 'nova/api-paste.ini'
             merged, _ = tool.merge(tools.FEATURES, stock)

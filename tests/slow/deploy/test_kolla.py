@@ -117,6 +117,15 @@ class ConfigurationMixin:
             ),
         )
 
+    def test_operators_own_volumes_are_not_hidden_silently(self):
+        self.kolla.set_features([])
+        self.kolla.host.run(
+            'sed -i "1s/{/{neutron_openvswitch_agent_extra_volumes: [own], /" '
+            '/etc/kolla/globals.yml'
+        )
+        with self.assertRaisesRegex(AssertionError, 'Move the value of'):
+            self.kolla.play('outfitter-prepare.yml')
+
     def check_own_containers(self):
         (_, _, proxy), _ = self.kolla.play('outfitter-prepare.yml')
         (_, _, cleaner), checks = self.kolla.play('outfitter-finish.yml')

@@ -164,6 +164,15 @@ class UnitsTest(unittest.TestCase):
             lambda: self.main_process(PROXY) not in (first, '0') and listens(),
             'restarted',
         )
+        self.assertIn('changed=0', self.osa.play(PREPARE, [tools.METADATA]))
+
+        before = self.main_process(PROXY)
+        self.host.run(
+            f'sed -i "s/{re.escape(parts.VERSION)}/0.0.0/" '
+            f'/etc/systemd/system/{PROXY}.service.d/*'
+        )
+        self.osa.play(PREPARE, [tools.METADATA])
+        self.assertNotEqual(before, self.main_process(PROXY))
         self.host.run(f'systemctl stop {PROXY}')
         self.assertEqual([], self.users_in(PROXY))
 
@@ -173,3 +182,8 @@ class UnitsTest(unittest.TestCase):
         missed = self.osa.attempt(FINISH, [tools.TEMPLATES])
         self.assertIn('It is expected to be on', missed.stdout)
         self.assertEqual((2, 2), (typo.returncode, missed.returncode))
+
+    def test_file_of_variables_that_our_folder_hides_is_refused(self):
+        self.host.write('/opt/osa/group_vars/all.yml', 'debug: true')
+        with self.assertRaisesRegex(AssertionError, 'all hides all.yml'):
+            self.osa.play(PREPARE, [])
