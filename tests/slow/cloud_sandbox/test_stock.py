@@ -4,6 +4,7 @@ from importlib import metadata
 import re
 import tempfile
 
+import tests
 from tests import helpers
 from tests.slow.cloud_sandbox import base
 
@@ -65,6 +66,7 @@ class StockTest(base.StockCloudTestCase):
             cwd=self.enterContext(tempfile.TemporaryDirectory()),
         )
         outcomes = re.findall(r'^\{\d+\} .* \.\.\. (.*)', tempest.stdout, re.M)
-        self.assertEqual(7, len(outcomes), tempest.stdout)
+        modules = list((tests.ROOT / 'tempest_plugin').rglob('test_*.py'))
+        self.assertEqual(len(modules), len(outcomes), tempest.stdout)
         for outcome in outcomes:
             self.assertRegex(outcome, r'SKIPPED: \[outfitter_\w+\] \w+ is off')
