@@ -19,9 +19,9 @@ upgrade:
     put a virtual MAC on a macvlan interface.
   - |
     ``openstack flavor validate --file`` may fail on a file that it used to
-    pass. Correct the extra specs that it names. If it stops at a script or a
-    template that sets extra specs, check the rendered file, or the flavors in
-    the cloud with ``--all``.
+    pass. Correct the extra specs that it names. If it stops at a script, or at
+    a file that is not YAML until it is rendered, check the rendered file, or
+    the flavors in the cloud with ``--all``.
 fixes:
   - |
     ``openstack flavor validate --file`` checks extra specs that are given once

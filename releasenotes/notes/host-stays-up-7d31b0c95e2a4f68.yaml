@@ -5,8 +5,9 @@ fixes:
     service, and only after it has been confirmed. During a passing fault, such
     as too many open files, a failed read, a full disk or a lock that stays
     taken, these devices are withheld and the rest of the host works. That
-    holds when the service starts, too. Commands for the host's devices answer
-    ``outfitter.otu_device.host_not_ready`` meanwhile.
+    holds when the service starts, too. Meanwhile the list shows the host as
+    ``unknown``, and the other commands answer
+    ``outfitter.otu_device.host_not_ready``.
   - |
     A damaged entry in a device's history is logged and skipped. It no longer
     counts as damage to the ledger, or holds up the entries after it.

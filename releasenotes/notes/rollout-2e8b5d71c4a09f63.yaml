@@ -28,8 +28,8 @@ features:
   - |
     ``openstack outfitter service list`` shows Outfitter's version and features
     in each compute service, device cleaner, Open vSwitch agent and Ironic
-    conductor. With ``--check`` it fails if one was missed, is outdated or is
-    down.
+    conductor. With ``--check`` it fails if one was missed, is outdated, is
+    down or cannot be asked.
   - |
     ``outfitter-status upgrade check --expect FEATURE`` fails if that feature
     is off or half enabled.
@@ -42,6 +42,11 @@ upgrade:
     Outfitter needs ``pycdlib`` wherever it is installed, so that a deployment
     tool that installs no extras gets it. pip installs it; add it if you build
     your own packages.
+  - |
+    ``outfitter-device-cleaner --once`` exits with 1 while any of the host's
+    devices stays dirty, and says why. It used to pass over one that waited for
+    another try, a profile or an operator. Clean, release or retire such a
+    device if a script needs the status 0.
 fixes:
   - |
     Nova's metadata API no longer crashes if its paste section has both

@@ -49,7 +49,7 @@ class Loop:
         self._last_warnings: dict[str, str] = {}
 
     def run_once(self) -> list[Report]:
-        """Process each device that is due. Report those, and all dirty ones."""
+        """Process the devices that are due. Report the dirty others too."""
         reports = list(self._workers.map(self._process, self._service.due()))
         self._send_notifications()
         processed = {report.device.id for report in reports}
