@@ -36,9 +36,14 @@ NEWEST_ONLY = (
 )
 # The environment variable with a pattern for the tests to leave out.
 EXCLUDE = 'OUTFITTER_TEST_EXCLUDE'
-# These tests start sandboxes themselves or need none, so they run outside the
-# shared one.
-OUTSIDE = ('cloud_sandbox', 'deploy', 'nova_fixtures', 'project')
+# These tests control the shared sandbox, so they run outside it.
+OUTSIDE = ('tests/system/cloud_sandbox',)
+# These start a sandbox of their own or need none. The shared one is down
+# meanwhile, as two sandboxes are too much for a small machine.
+ALONE = tuple(
+    f'tests/slow/{name}'
+    for name in ('cloud_sandbox', 'deploy', 'nova_fixtures', 'project')
+)
 # These boot no guest and share no service that they change, and the first
 # mostly waits.
 SIDE_BY_SIDE = ('tests/system/ironic_plugin', 'tests/system/neutron_ovs_ext')
@@ -111,10 +116,29 @@ class Checks:
                 self._add_results(f'OpenStack {release}', result)
 
     def system(self) -> None:
-        self._with_sandbox('system')
+        with self._sandbox('system') as started:
+            if not started:
+                return
+            together, in_turn = _split(_folders('system'), SIDE_BY_SIDE)
+            with futures.ThreadPoolExecutor(len(together)) as pool:
+                list(pool.map(self._sandbox_folder, together))
+            for folder in in_turn:
+                self._sandbox_folder(folder)
 
     def slow(self) -> None:
-        self._with_sandbox('slow', DOWNLOADS)
+        alone, shared = _split(_folders('slow'), ALONE)
+        with self._sandbox('slow') as started:
+            if not started:
+                return
+            for module in DOWNLOADS:
+                self._command(
+                    'preparing the slow tier',
+                    [sys.executable, '-m', module, STATE_DIR],
+                )
+            for folder in shared:
+                self._sandbox_folder(folder)
+        for folder in alone:
+            self._stestr(folder, options=['--serial'])
 
     def tempest(self) -> None:
         """Run the tempest folders of the last two tiers, and nothing else."""
@@ -180,23 +204,8 @@ class Checks:
         else:
             self.counts['passed'] += int(total[1])
 
-    def _with_sandbox(self, tier: str, prepare: Sequence[str] = ()) -> None:
-        with self._sandbox(tier) as started:
-            for module in prepare if started else ():
-                self._command(
-                    f'preparing the {tier} tier',
-                    [sys.executable, '-m', module, STATE_DIR],
-                )
-            folders = _folders(tier) if started else []
-            together = [path for path in folders if str(path) in SIDE_BY_SIDE]
-            with futures.ThreadPoolExecutor(len(SIDE_BY_SIDE)) as pool:
-                list(pool.map(self._sandbox_folder, together))
-            for folder in folders:
-                if folder not in together:
-                    self._sandbox_folder(folder)
-
     def _sandbox_folder(self, folder: pathlib.Path) -> None:
-        if folder.name in OUTSIDE:
+        if str(folder) in OUTSIDE:
             self._stestr(folder, options=['--serial'])
         else:
             self._stestr(folder, INSIDE, ['--concurrency=2'])
@@ -290,6 +299,14 @@ def _echoed(command: Sequence[str]) -> tuple[int, list[str]]:
 def _folders(tier: str) -> list[pathlib.Path]:
     packages = pathlib.Path('tests', tier).glob('*/__init__.py')
     return sorted(package.parent for package in packages)
+
+
+def _split(
+    folders: Sequence[pathlib.Path], names: Sequence[str]
+) -> tuple[list[pathlib.Path], list[pathlib.Path]]:
+    """Return the folders that are named, and the others."""
+    named = [folder for folder in folders if str(folder) in names]
+    return named, [folder for folder in folders if folder not in named]
 
 
 def _say(message: str) -> None:

@@ -1,14 +1,15 @@
-"""The tour, in the shared sandbox."""
+"""The tour, in a sandbox that is already running."""
 
 import unittest
 
 from tests import helpers
 
-SANDBOX = 'outfitter-sandbox'
-
 
 class TourTest(unittest.TestCase):
     def test_tour_passes_and_leaves_a_running_sandbox_up(self):
-        tour = helpers.run(SANDBOX, 'demo', timeout=1200)
+        state = self.enterContext(helpers.spare_state())
+        sandbox = ('outfitter-sandbox', '--state-dir', state.root)
+        helpers.run(*sandbox, 'up')
+        tour = helpers.run(*sandbox, 'demo', timeout=1200)
         self.assertIn('All 5 chapters passed.', tour)
-        self.assertIn('up (plugins)', helpers.run(SANDBOX, 'status'))
+        self.assertIn('up (plugins)', helpers.run(*sandbox, 'status'))
