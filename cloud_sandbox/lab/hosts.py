@@ -90,7 +90,9 @@ class Host(contextlib.ExitStack):
         ).strip()
 
     def is_running(self, name: str) -> bool:
-        stat = self.run('sh', '-c', 'cat /proc/$0/stat || :', self.pids[name])
+        stat = self.run(
+            'sh', '-c', 'cat /proc/$0/stat 2>/dev/null || :', self.pids[name]
+        )
         return stat.rpartition(') ')[2][:1] not in ('', 'Z')
 
     def kill(self, name: str) -> None:

@@ -1,5 +1,6 @@
 """The system tests that depend on the datapath, on the kernel's."""
 
+from cloud_sandbox import process
 from cloud_sandbox.lab import vm
 from tests.system.neutron_ovs_ext import base
 from tests.system.neutron_ovs_ext import test_forwarding
@@ -30,3 +31,11 @@ class KernelDatapathTest(
         )
 
         self.assertIn('nat(src=fe80:ffff:a9fe:a9fe::', flows)
+
+    def test_host_sees_that_a_daemon_has_gone(self):
+        self.host.spawn('true')
+        pid = self.host.pids['true']
+        process.wait_until(
+            lambda: pid not in self.host.run('ls', '/proc').split(), 'it ends'
+        )
+        self.assertFalse(self.host.is_running('true'))
