@@ -7,9 +7,11 @@ from tests import helpers
 from tests.system.nova_plugin import base
 
 BY_TAG = '/dev/disk/by-tag'
-OWN_CONFIG = f"""\
+MOUNTS = f"""\
 mounts:
   - [{BY_TAG}/scratch, /srv, auto, defaults]
+"""
+BOOTCMD = """\
 # This replaces the key of the same name that the tool comes with.
 bootcmd:
   - echo café >/run/mine
@@ -18,6 +20,7 @@ bootcmd:
 
 class DebianTestCase(base.GuestTestCase):
     PATIENCE = 900
+    HAS_OWN_BOOTCMD = True
 
     def debian_image(self):
         files = state.INSIDE.cache / debian.FOLDER
@@ -46,11 +49,13 @@ class DebianTestCase(base.GuestTestCase):
                 base.blank_disk(3, tag='scratch'),
             ],
             helpers.run('openstack', 'server', 'device', 'cloud-config')
-            + OWN_CONFIG,
+            + MOUNTS
+            + (BOOTCMD if self.HAS_OWN_BOOTCMD else ''),
             **options,
         )
         self.shell('cloud-init status --wait')
-        self.assertEqual('café\n', self.shell('cat /run/mine'))
+        if self.HAS_OWN_BOOTCMD:
+            self.assertEqual('café\n', self.shell('cat /run/mine'))
 
     def untagged_disk(self):
         return next(

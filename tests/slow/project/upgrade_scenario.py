@@ -40,6 +40,9 @@ def operators_events(devices):
 
 
 class UpgradeScenario(filled_cloud.UpgradeTestCase):
+    # In the last release, that would keep the tool from being installed.
+    HAS_OWN_BOOTCMD = False
+
     def test_upgrade(self):
         ledger, before = otu_devices(), self.holdings()
         self.start_asking()
