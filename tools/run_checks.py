@@ -47,6 +47,9 @@ ALONE = tuple(
 # These boot no guest and share no service that they change, and the first
 # mostly waits.
 SIDE_BY_SIDE = ('tests/system/ironic_plugin', 'tests/system/neutron_ovs_ext')
+# These check that tempest leaves nothing behind in the cloud, so their tests
+# run one at a time.
+TEMPEST = ('tests/system/tempest_plugin', 'tests/slow/tempest_plugin')
 INSIDE = ('outfitter-sandbox', 'run', '--')
 # Apart from the default folder, so that a sandbox in use is left alone.
 STATE_DIR = '/var/lib/outfitter-sandbox-tests'
@@ -143,9 +146,10 @@ class Checks:
     def tempest(self) -> None:
         """Run the tempest folders of the last two tiers, and nothing else."""
         with self._sandbox('tempest') as started:
-            for tier in ('system', 'slow') if started else ():
-                folder = pathlib.Path('tests', tier, 'tempest_plugin')
-                self._stestr(folder, INSIDE, ['--serial'])
+            if not started:
+                return
+            for folder in TEMPEST:
+                self._sandbox_folder(pathlib.Path(folder))
 
     def _set_up(self, release: str, python: str | None) -> list[str]:
         """Make a release's environment. Return the options that choose it."""
@@ -207,6 +211,8 @@ class Checks:
     def _sandbox_folder(self, folder: pathlib.Path) -> None:
         if str(folder) in OUTSIDE:
             self._stestr(folder, options=['--serial'])
+        elif str(folder) in TEMPEST:
+            self._stestr(folder, INSIDE, ['--serial'])
         else:
             self._stestr(folder, INSIDE, ['--concurrency=2'])
 
