@@ -27,6 +27,8 @@ from tests.slow.project.filled_cloud import without
 
 #: The variable that names the new wheel.
 WHEEL = 'OUTFITTER_UPGRADE_WHEEL'
+# What an operator installs. The sandbox's own hardware is not upgraded.
+EXTRAS = 'nova,neutron,ironic,client'
 
 
 def operators_events(devices):
@@ -67,7 +69,7 @@ class UpgradeScenario(filled_cloud.UpgradeTestCase):
 
     def upgrade_cloud(self):
         """Follow the manual's steps."""
-        run('pip', 'install', '--no-index', f'{os.environ[WHEEL]}[sandbox]')
+        run('pip', 'install', '--no-index', f'{os.environ[WHEEL]}[{EXTRAS}]')
         run('outfitter-ironic-dbsync', 'upgrade')
         run('outfitter-nova-dbsync', 'upgrade')
         restart('ironic-conductor', 'ironic-api', 'nova-api', 'nova-scheduler')
